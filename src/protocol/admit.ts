@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { forbidden, narrow, type Principal } from "./access.ts";
+import { TurnlogError } from "./errors.ts";
+import { KNOWN_TAG } from "./fields.ts";
+import { isObject, type JsonObject } from "./json.ts";
+import type { Method } from "./method.ts";
+import { type MethodName, methods } from "./methods/index.ts";
+
+/** A call that its credential may make, with params that match its method. */
+export interface Call {
+  method: MethodName;
+  params: JsonObject;
+  principal: Principal;
+}
+
+type Issue = z.core.$ZodIssue;
+
+const isTagMismatch = (issue: Issue): boolean =>
+  issue.message === KNOWN_TAG || (issue.code === "invalid_union" && issue.errors.length === 0);
+
+/** Of a union's branches, the one that the caller meant is the one that matched furthest. */
+function likeliest(issue: Issue): Issue {
+  if (issue.code !== "invalid_union") return issue;
+  const best = issue.errors
+    .filter((issues) => !issues.some(isTagMismatch))
+    .flatMap((issues) => issues.slice(0, 1).map(likeliest))
+    .toSorted((a, b) => b.path.length - a.path.length)[0];
+  return best ? { ...best, path: [...issue.path, ...best.path] } : issue;
+}
+
+const isBlank = (value: unknown): boolean =>
+  value == null || (typeof value === "string" && value.trim() === "");
+
+function refusal(definition: Method, params: JsonObject, issues: Issue[]): TurnlogError {
+  const first = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+  if (!first) return new TurnlogError("badParams", "invalid params");
+  const issue = likeliest(first);
+  const field = z.core.toDotPath(issue.path);
+  const message = `${field || "params"}: ${issue.message}`.slice(0, 500);
+  if (issue.code === "unrecognized_keys") return new TurnlogError("unknownKey", message);
+  if (issue.code === "too_big" && issue.origin === "array") {
+    return new TurnlogError("tooLarge", message, { field, max: Number(issue.maximum) });
+  }
+  const kind = isBlank(params[field]) ? definition.blank?.[field] : undefined;
+  return new TurnlogError(kind ?? "badParams", message, { field });
+}
+
+export function methodNamed(name: string): Method & { name: MethodName } {
+  if (!Object.hasOwn(methods, name)) {
+    throw new TurnlogError("unknownMethod", `unknown method "${name.slice(0, 100)}"`);
+  }
+  return { ...methods[name as MethodName], name: name as MethodName };
+}
+
+/** The gate of every transport. `defaults` fill in params that the method takes and the call lacks. */
+export function admit(
+  caller: Principal,
+  name: string,
+  input: unknown,
+  defaults: Record<string, string | undefined> = {},
+): Call {
+  const definition = methodNamed(name);
+  const { may } = definition;
+  if (may === "root" ? caller.kind !== "root" : caller.scope && !may.includes(caller.scope)) {
+    throw forbidden(`call ${name}`);
+  }
+  const params = input ?? {};
+  if (!isObject(params)) throw new TurnlogError("badParams", "params: expected an object");
+  for (const [key, value] of Object.entries(defaults)) {
+    if (value !== undefined && key in definition.params.shape) params[key] ??= value;
+  }
+  if (!z.validate(definition.params, params)) {
+    throw refusal(definition, params, definition.params.safeParse(params).error?.issues ?? []);
+  }
+  const principal = narrow(caller, typeof params.profile === "string" ? params.profile : null);
+  definition.check?.(params, principal);
+  return { method: definition.name, params, principal };
+}
+
+/** The session that a call is about, if it names one. */
+export function targetOf({ method, params }: Call): string | undefined {
+  const definition: Method = methods[method];
+  const target = definition.target?.(params) ?? params.session_id;
+  return typeof target === "string" ? target : undefined;
+}

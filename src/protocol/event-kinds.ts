@@ -1,0 +1,38 @@
+import type { KnownEvent, ServicePayloads, SessionEvent } from "./events.ts";
+
+/** Short-lived events: a later one holds their whole value, so they are dropped after the turn. */
+const DELTA_TYPES: ReadonlySet<string> = new Set([
+  "session.text.delta",
+  "session.reasoning.delta",
+  "session.tool.input.delta",
+  "session.tool.progress",
+  "session.compaction.delta",
+  "session.usage.updated",
+]);
+
+export function isDelta(type: string): boolean {
+  return DELTA_TYPES.has(type);
+}
+
+export const SERVICE_TYPES: ReadonlySet<string> = new Set<keyof ServicePayloads>([
+  "session.updated",
+  "session.closed",
+  "session.message.appended",
+  "session.rewound",
+  "session.prompt.delivered",
+  "session.prompt.requeued",
+  "session.turn.suspended",
+  "session.turn.expired",
+  "session.turn.resumed",
+  "session.request.opened",
+  "session.request.closed",
+  "session.answer.acknowledged",
+]);
+
+/**
+ * The event, typed by its `type`, if the service vouches for its payload: any `session.*` event,
+ * and the core events that it wrote itself. A switch over it needs a default for unknown types.
+ */
+export function interpreted(event: SessionEvent): KnownEvent | undefined {
+  return event.managed || event.type.startsWith("session.") ? (event as KnownEvent) : undefined;
+}

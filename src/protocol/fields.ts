@@ -1,0 +1,59 @@
+import { z } from "zod";
+import type { JsonObject } from "./json.ts";
+import { LIMITS } from "./limits.ts";
+
+// Schemas only judge. Callers keep the value that they passed in, so that unknown fields survive,
+// and no schema here has a default or a transform.
+
+/** SQL text keeps neither a lone surrogate nor what follows a NUL, so a key holds neither. */
+export const sqlText = z
+  .string()
+  .refine(
+    (text) => text.isWellFormed() && !text.includes("\0"),
+    "expected well-formed Unicode without NUL",
+  );
+
+export const id = sqlText.min(1).max(LIMITS.idLength);
+export const jsonObject: z.ZodType<JsonObject> = z.looseObject({});
+export const count = z.int().min(0);
+export const epochMs = z.number().describe("Unix time in milliseconds");
+
+export const metadata = jsonObject.refine(
+  (value) => JSON.stringify(value).length <= LIMITS.metadataLength,
+  `expected at most ${LIMITS.metadataLength} characters of JSON`,
+);
+
+/** A string with well-known values. Others are kept. */
+export function openEnum<const T extends string>(...values: T[]): z.ZodType<T | (string & {})> {
+  return z.string().meta({ examples: values });
+}
+
+/** How types spell the tag of an unknown variant, so that known ones still narrow. Any string is accepted. */
+export type UnknownTag = `x-${string}`;
+
+export const KNOWN_TAG = "expected an unknown tag";
+
+/** Matches any tag but the known ones: a known tag with a bad body must fail. */
+export function unknownTag(known: readonly string[]): z.ZodType<UnknownTag> {
+  return id.refine((tag) => !known.includes(tag), {
+    error: KNOWN_TAG,
+    abort: true,
+  }) as z.ZodType as z.ZodType<UnknownTag>;
+}
+
+/** An event whose payload is judged by the schema of its type, if the type has one. */
+export function withPayloads<T extends z.ZodType<{ type: string; payload: JsonObject }>>(
+  envelope: T,
+  schemaOf: (type: string) => z.ZodType | string | undefined,
+): T {
+  return envelope.check(({ value, issues }) => {
+    const schema = schemaOf(value.type);
+    if (typeof schema === "string") {
+      issues.push({ code: "custom", path: ["type"], message: schema, input: value.type });
+    } else if (schema && !z.validate(schema, value.payload)) {
+      for (const issue of schema.safeParse(value.payload).error?.issues ?? []) {
+        issues.push({ ...issue, path: ["payload", ...issue.path], input: undefined });
+      }
+    }
+  });
+}

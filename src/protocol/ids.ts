@@ -1,0 +1,34 @@
+export function randomHex(length: number): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(length / 2));
+  return toHex(bytes);
+}
+
+function toHex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+export async function sha256(text: string): Promise<string> {
+  return toHex(
+    new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))),
+  );
+}
+
+export function mintId(prefix: "ses" | "msg" | "turn" | "key"): string {
+  return `${prefix}_${randomHex(26)}`;
+}
+
+/** With a key, a retry arrives at the same object, which knows that it was already made. */
+export async function newSessionId(
+  tenant: string,
+  profile: string,
+  idempotencyKey: string | null | undefined,
+): Promise<string> {
+  if (idempotencyKey == null) return mintId("ses");
+  const digest = await sha256(JSON.stringify([tenant, profile, idempotencyKey.trim()]));
+  return `ses_${digest.slice(0, 26)}`;
+}
+
+/** The id of a message that an event creates without naming it. */
+export function derivedMessageId(eventId: string): string {
+  return eventId.replace(/^evt_/, "msg_");
+}

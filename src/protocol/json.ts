@@ -1,0 +1,39 @@
+import { overLimit, TurnlogError } from "./errors.ts";
+import { LIMITS } from "./limits.ts";
+
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function checkNesting(value: unknown, depth: number): void {
+  if (typeof value === "object" && value !== null) {
+    if (depth > LIMITS.nesting) throw overLimit("nesting", LIMITS.nesting, "the depth of the JSON");
+    for (const child of Array.isArray(value) ? value : Object.values(value)) {
+      checkNesting(child, depth + 1);
+    }
+  } else if (typeof value === "number" && !Number.isFinite(value)) {
+    throw new TurnlogError("badParams", "a number is too large for a 64-bit float");
+  }
+}
+
+/** Parses text from a caller. What it accepts survives `JSON.stringify` unchanged. */
+export function parseJson(text: string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    const where = /position \d+/.exec(String(error));
+    throw new TurnlogError("badJson", `the input is not valid JSON${where ? ` at ${where}` : ""}`);
+  }
+  checkNesting(value, 1);
+  return value;
+}
+
+/** The same object without its null and undefined entries. */
+export function present<T extends object>(value: T): { [K in keyof T]?: NonNullable<T[K]> } {
+  return Object.fromEntries(Object.entries(value).filter(([, entry]) => entry != null)) as {
+    [K in keyof T]?: NonNullable<T[K]>;
+  };
+}

@@ -1,0 +1,33 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** Input past one of these is refused by name. Each sits above what real use brings. */
+export const LIMITS = {
+  /** Fits a few screenshots or a very large tool result, and half of what a call between objects carries. */
+  requestBytes: 16 * MIB,
+  /** Deeper JSON would overflow the stack of whatever serialises it next. */
+  nesting: 128,
+  batchEvents: 10_000,
+  batchCalls: 100,
+  idLength: 200,
+  titleLength: 100,
+  sessionsPerQuery: 1000,
+  /** A session's metadata travels in every snapshot and every turn. */
+  metadataLength: 64 * KIB,
+  /** Waiting prompts, corrections, requests and todos are held in memory and sent in every snapshot. */
+  queuedPrompts: 100,
+  openRequests: 100,
+  openToolCalls: 1000,
+  waitingLength: 4 * MIB,
+  /** A message must fit in one socket frame, and several in an object's memory. */
+  stepLength: 24 * MIB,
+  socketsPerSession: 2000,
+} as const;
+
+/** A page ends here even when `limit` allows more. It always holds at least one item. */
+export const PAGE_LENGTH = 4 * MIB;
+
+export const LEASE_MS = { min: 1000, default: 30_000, max: 15 * 60_000 } as const;
+
+/** Long polls end before proxies give up on a silent connection. */
+export const MAX_WAIT_MS = 60_000;

@@ -1,0 +1,227 @@
+import { z } from "zod";
+import { count, epochMs, id, jsonObject, openEnum, unknownTag } from "./fields.ts";
+
+// opencode's session messages. Every object keeps unknown fields and every union unknown variants.
+
+const object = z.looseObject;
+
+export const modelRef = object({
+  id: z.string(),
+  providerID: z.string(),
+  variant: z.string().optional(),
+}).meta({ id: "ModelRef" });
+
+export const tokenUsage = object({
+  input: z.number(),
+  output: z.number(),
+  reasoning: z.number(),
+  cache: object({ read: z.number(), write: z.number() }),
+}).meta({ id: "TokenUsage" });
+
+export const structuredError = object({
+  type: z.string(),
+  message: z.string(),
+  status: z.int().min(100).max(599).optional(),
+  response: object({ body: z.string() }).optional(),
+  retryAfterMs: count.optional(),
+}).meta({ id: "StructuredError" });
+
+export const toolContent = z
+  .union([
+    z.discriminatedUnion("type", [
+      object({ type: z.literal("text"), text: z.string() }),
+      object({
+        type: z.literal("file"),
+        uri: z.string(),
+        mime: z.string(),
+        name: z.string().optional(),
+      }),
+    ]),
+    object({ type: unknownTag(["text", "file"]) }),
+  ])
+  .meta({ id: "ToolContent" });
+
+export const native = jsonObject.optional();
+export const location = object({ directory: z.string() });
+export const finish = openEnum(
+  "stop",
+  "length",
+  "tool-calls",
+  "content-filter",
+  "error",
+  "unknown",
+);
+export const compactionReason = openEnum("auto", "manual");
+export const outcome = openEnum("succeeded", "failed", "interrupted");
+export const spend = { cost: z.number().optional(), tokens: tokenUsage.optional() };
+
+const mention = object({ start: z.number(), end: z.number(), text: z.string() }).optional();
+
+export const fileAttachment = object({
+  data: z.string().describe("base64"),
+  mime: z.string(),
+  source: object({ type: openEnum("inline", "uri"), uri: z.string().optional() }),
+  name: z.string().optional(),
+  description: z.string().optional(),
+  mention,
+}).meta({ id: "FileAttachment" });
+
+export const attachments = {
+  files: z.array(fileAttachment).optional(),
+  agents: z.array(object({ name: z.string(), mention })).optional(),
+  skills: z
+    .array(object({ id: z.string(), name: z.string(), text: z.string().optional(), mention }))
+    .optional(),
+};
+
+const toolState = z.union([
+  z.discriminatedUnion("status", [
+    object({ status: z.literal("streaming"), input: z.string() }),
+    object({
+      status: z.literal("running"),
+      input: jsonObject,
+      metadata: jsonObject,
+      data: z.unknown().optional(),
+    }),
+    object({
+      status: z.literal("completed"),
+      input: jsonObject,
+      content: z.array(toolContent),
+      metadata: jsonObject.optional(),
+    }),
+    object({
+      status: z.literal("error"),
+      input: jsonObject,
+      error: structuredError,
+      content: z.array(toolContent).optional(),
+      metadata: jsonObject.optional(),
+    }),
+  ]),
+  object({ status: unknownTag(["streaming", "running", "completed", "error"]) }),
+]);
+
+const span = object({ created: epochMs, completed: epochMs.optional() });
+
+export const part = z
+  .union([
+    z.discriminatedUnion("type", [
+      object({ type: z.literal("text"), text: z.string(), native }),
+      object({ type: z.literal("reasoning"), text: z.string(), native, time: span.optional() }),
+      object({
+        type: z.literal("tool"),
+        id: z.string(),
+        name: z.string(),
+        executed: z.boolean().optional(),
+        native,
+        state: toolState,
+        time: span.extend({ ran: epochMs.optional() }),
+      }),
+    ]),
+    object({ type: unknownTag(["text", "reasoning", "tool"]) }),
+  ])
+  .meta({ id: "Part" });
+
+export const shellState = {
+  command: z.string(),
+  status: openEnum("running", "exited", "timeout", "killed"),
+  exit: z.union([z.number(), openEnum("Infinity", "-Infinity", "NaN")]).optional(),
+};
+export const shellOutput = object({
+  output: z.string(),
+  cursor: count,
+  size: count,
+  truncated: z.boolean(),
+});
+export const place = object({
+  location,
+  projectID: z.string().optional(),
+  subpath: z.string().optional(),
+});
+export const retry = { attempt: z.int().min(1), at: epochMs, error: structuredError };
+export const note = { text: z.string(), description: z.string().optional() };
+
+const base = { id, time: object({ created: epochMs }), metadata: jsonObject.optional() };
+
+function variant<const T extends string, S extends z.ZodRawShape>(type: T, shape: S) {
+  return object(base)
+    .extend(shape)
+    .extend({ type: z.literal(type) });
+}
+
+export const userMessage = variant("user", { text: z.string(), ...attachments });
+
+const variants = [
+  variant("agent-switched", { agent: z.string(), previous: z.string().optional() }),
+  variant("model-switched", { model: modelRef, previous: modelRef.optional() }),
+  variant("location-switched", { ...place.shape, previous: place.nullish() }),
+  userMessage,
+  variant("synthetic", note),
+  variant("system", note),
+  variant("skill", { skill: z.string(), name: z.string(), text: z.string() }),
+  variant("shell", {
+    shellID: z.string(),
+    ...shellState,
+    output: shellOutput.optional(),
+    time: span,
+  }),
+  variant("assistant", {
+    agent: z.string(),
+    model: modelRef,
+    content: z.array(part),
+    snapshot: object({
+      start: z.string().optional(),
+      end: z.string().optional(),
+      files: z.array(z.string()).optional(),
+    }).optional(),
+    finish: finish.optional(),
+    rawFinish: z.string().optional(),
+    native,
+    ...spend,
+    error: structuredError.optional(),
+    retry: object(retry).optional(),
+    time: span.extend({ firstToken: epochMs.optional(), streamed: epochMs.optional() }),
+  }),
+  variant("idle", { outcome, error: structuredError.optional() }),
+] as const;
+
+const compaction = variant("compaction", { reason: compactionReason });
+
+export const message = z
+  .union([
+    z.discriminatedUnion("type", [
+      ...variants,
+      z.discriminatedUnion("status", [
+        compaction.extend({ status: z.literal("running"), summary: z.string() }),
+        compaction.extend({
+          status: z.literal("completed"),
+          summary: z.string(),
+          model: modelRef.optional(),
+          native,
+          ...spend,
+        }),
+        compaction.extend({ status: z.literal("failed"), error: structuredError, ...spend }),
+      ]),
+    ]),
+    object({
+      id,
+      type: z.literal("compaction"),
+      status: unknownTag(["running", "completed", "failed"]),
+    }),
+    object({
+      id,
+      type: unknownTag(["compaction", ...variants.map(({ shape }) => shape.type.value)]),
+    }),
+  ])
+  .meta({ id: "Message" });
+
+export type ModelRef = z.infer<typeof modelRef>;
+export type TokenUsage = z.infer<typeof tokenUsage>;
+export type StructuredError = z.infer<typeof structuredError>;
+export type ToolContent = z.infer<typeof toolContent>;
+export type FileAttachment = z.infer<typeof fileAttachment>;
+export type Part = z.infer<typeof part>;
+export type ToolPart = Extract<Part, { type: "tool" }>;
+export type Message = z.infer<typeof message>;
+export type MessageOf<T extends Message["type"]> = Extract<Message, { type: T }>;
+export type UserMessage = MessageOf<"user">;
+export type AssistantMessage = MessageOf<"assistant">;

@@ -1,0 +1,43 @@
+import { z } from "zod";
+import type { Principal, Scope } from "./access.ts";
+import type { ErrorKind } from "./errors.ts";
+import { id } from "./fields.ts";
+
+/** Who may call a method, besides a key without a scope. */
+export const MAY = {
+  read: ["read", "chat", "agent"],
+  chat: ["chat"],
+  agent: ["agent"],
+  chatOrAgent: ["chat", "agent"],
+  fullKey: [],
+  rootKey: "root",
+} as const;
+
+export interface Method<P extends z.ZodObject = z.ZodObject, R extends z.ZodType = z.ZodType> {
+  summary: string;
+  may: readonly Scope[] | "root";
+  params: P;
+  result: R;
+  /** The error for a param that is missing or blank, where Hermes gives it a code of its own. */
+  blank?: Record<string, ErrorKind>;
+  /** The error for a session that does not exist or is out of reach. Defaults to `unknownSession`. */
+  absent?: ErrorKind;
+  /** Refuses what the credential or the params' combination rules out, before any session is read. */
+  check?(params: z.infer<P>, principal: Principal): void;
+  /** The session that the call is about. Defaults to the `session_id` param. */
+  target?(params: z.infer<P>): string;
+}
+
+export function method<P extends z.ZodObject, R extends z.ZodType>(
+  definition: Method<P, R>,
+): Method<P, R> {
+  return definition;
+}
+
+/** Params refuse unknown keys, and take null for an absent value. */
+export const anyProfile = z.strictObject({ profile: id.nullish() });
+export const inSession = anyProfile.extend({ session_id: id });
+
+export const idempotent = {
+  idempotency_key: id.nullish().describe("A repeat with the same key gets the first result"),
+};

@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { branchKind } from "../core-events.ts";
+import { TurnlogError } from "../errors.ts";
+import { count, epochMs, id, jsonObject } from "../fields.ts";
+import { seconds } from "../hermes.ts";
+import { anyProfile, MAY, method } from "../method.ts";
+import { turnStatus, usageTotals } from "../state.ts";
+
+// The calls across sessions, answered from the D1 record.
+
+const flag = z.boolean().nullish();
+const cursor = (pattern: RegExp) =>
+  z.string().regex(pattern, "expected a cursor from `next_cursor`").nullish();
+const instant = z
+  .union([epochMs, z.iso.date(), z.iso.datetime({ offset: true })])
+  .nullish()
+  .describe("Unix milliseconds, or an ISO 8601 date or time");
+
+export const sessionRow = z
+  .object({
+    id: z.string(),
+    title: z.string(),
+    preview: z.string(),
+    started_at: seconds,
+    last_active: seconds,
+    message_count: count,
+    source: z.string(),
+    profile: z.string(),
+    agent: z.string(),
+    model: z.string(),
+    status: turnStatus,
+    hidden: z.boolean(),
+    archived: z.boolean(),
+    parent_session_id: z.string().nullable(),
+    kind: branchKind.nullable(),
+    metadata: jsonObject.nullable().describe("Null past 4 KB; `session.get` has it"),
+    cost: z.number(),
+    resolved_id: z.string().optional(),
+    live_message_count: count.optional(),
+    _lineage_root_id: z.null(),
+  })
+  .meta({ id: "SessionRow" });
+export type SessionRow = z.infer<typeof sessionRow>;
+
+export const catalogMethods = {
+  "session.list": method({
+    summary: "List sessions, latest activity first, without hidden, archived and subagent ones.",
+    may: MAY.read,
+    params: anyProfile.extend({
+      title: z.string().max(1000).nullish().describe("An exact title; finds hidden sessions too"),
+      query: z.string().max(1000).nullish().describe("Part of a title"),
+      limit: count.nullish().describe("Default 200; 1000 at most"),
+      cursor: cursor(/^-?\d{1,16}:.{1,200}$/s),
+      include_hidden: flag,
+      include_archived: flag,
+      include_subagents: flag,
+      archived: flag.describe("True lists only archived sessions"),
+      agent: id.nullish(),
+      source: id.nullish(),
+      status: turnStatus.nullish(),
+      parent_session_id: id.nullish().describe("Its children of every kind"),
+    }),
+    result: z.object({ sessions: z.array(sessionRow), next_cursor: z.string().nullable() }),
+  }),
+  "session.search": method({
+    summary: "Find prompts and replies that hold every word of a query, newest first.",
+    may: MAY.read,
+    params: anyProfile.extend({
+      query: z.string().max(1000),
+      session_id: id.nullish(),
+      cursor: cursor(/^\d{1,15}$/),
+      limit: z.int().min(1).nullish().describe("Default 20; 200 at most"),
+    }),
+    result: z.object({
+      hits: z.array(
+        z.object({
+          session_id: z.string(),
+          message_id: z.string(),
+          title: z.string(),
+          snippet: z.string().describe("Plain text"),
+          highlights: z.array(z.tuple([count, count])).describe("UTF-16 ranges of the snippet"),
+        }),
+      ),
+      next_cursor: z.string().nullable(),
+    }),
+  }),
+  "usage.report": method({
+    summary: "Add up tokens and cost. Days are UTC; `to` is exclusive.",
+    may: MAY.read,
+    params: anyProfile.extend({
+      group_by: z.enum(["day", "model", "agent", "profile", "session"]),
+      then_by: z.enum(["model", "agent", "profile"]).nullish().describe("Split each row further"),
+      from: instant,
+      to: instant,
+    }),
+    result: z.object({
+      rows: z.array(usageTotals.extend({ key: z.string(), subkey: z.string().optional() })),
+    }),
+  }),
+  "session.purge": method({
+    summary:
+      "Delete a profile's sessions, those idle since before a time, or both. Repeat until `done`.",
+    may: MAY.fullKey,
+    params: anyProfile.extend({ before: instant }),
+    result: z.object({ deleted: count, done: z.boolean() }),
+    check({ profile, before }) {
+      if (profile == null && before == null) {
+        throw new TurnlogError("badParams", "expected `profile`, `before`, or both");
+      }
+    },
+  }),
+};

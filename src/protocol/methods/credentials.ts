@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { scope } from "../access.ts";
+import { TurnlogError } from "../errors.ts";
+import { epochMs, id } from "../fields.ts";
+import { anyProfile, idempotent, MAY, method } from "../method.ts";
+
+export const credentialMethods = {
+  "key.create": method({
+    summary: "Create an API key for one tenant. Only its hash is stored.",
+    may: MAY.rootKey,
+    params: z.strictObject({ tenant: id, name: id, scope: scope.nullish(), ...idempotent }),
+    result: z.object({ id: z.string(), key: z.string() }),
+  }),
+  "key.list": method({
+    summary: "List API keys, without their secrets.",
+    may: MAY.rootKey,
+    params: z.strictObject({ tenant: id.nullish() }),
+    result: z.object({
+      keys: z.array(
+        z.object({
+          id: z.string(),
+          tenant: z.string(),
+          name: z.string(),
+          scope: scope.nullable(),
+          created_at: epochMs,
+          revoked_at: epochMs.nullable(),
+        }),
+      ),
+    }),
+  }),
+  "key.revoke": method({
+    summary: "Revoke an API key, everywhere within 60 seconds.",
+    may: MAY.rootKey,
+    params: z.strictObject({ id }),
+    result: z.object({ revoked: z.boolean() }),
+  }),
+  "token.create": method({
+    summary: "Mint a short-lived token for one session or one profile.",
+    may: MAY.fullKey,
+    params: anyProfile.extend({
+      scope,
+      session_id: id.nullish(),
+      all_profiles: z.boolean().nullish().describe("Reach the whole tenant, as an operator does"),
+      agents: z.array(id).max(20).nullish().describe("The agents that it may pick; `*` for any"),
+      ttl_s: z
+        .int()
+        .min(1)
+        .max(30 * 86_400)
+        .nullish()
+        .describe("Default 3600"),
+    }),
+    result: z.object({ token: z.string(), expires_at: epochMs }),
+    check({ all_profiles, profile, session_id }) {
+      if (all_profiles && (profile != null || session_id != null)) {
+        throw new TurnlogError("badParams", "all_profiles: expected no `profile` or `session_id`");
+      }
+    },
+  }),
+  "credential.get": method({
+    summary: "Describe the credential of this call.",
+    may: MAY.read,
+    params: z.strictObject({}),
+    result: z.object({
+      kind: z.enum(["root", "key", "token"]),
+      tenant: z.string(),
+      scope: scope.nullable(),
+      profile: z.string().nullable(),
+      session_id: z.string().nullable(),
+      agents: z.array(z.string()).nullable(),
+      expires_at: epochMs.nullable(),
+    }),
+  }),
+};

@@ -1,0 +1,23 @@
+import type { z } from "zod";
+import { catalogMethods } from "./catalog.ts";
+import { credentialMethods } from "./credentials.ts";
+import { messageMethods } from "./messages.ts";
+import { promptMethods } from "./prompts.ts";
+import { sessionMethods } from "./sessions.ts";
+import { storageMethods } from "./storage.ts";
+import { turnMethods } from "./turns.ts";
+
+/** The method table. Routes, sockets, OpenAPI, the client's types and the reference all read it. */
+export const methods = {
+  ...sessionMethods,
+  ...catalogMethods,
+  ...promptMethods,
+  ...turnMethods,
+  ...messageMethods,
+  ...storageMethods,
+  ...credentialMethods,
+};
+
+export type MethodName = keyof typeof methods;
+export type Params<M extends MethodName> = z.infer<(typeof methods)[M]["params"]>;
+export type Result<M extends MethodName> = z.infer<(typeof methods)[M]["result"]>;

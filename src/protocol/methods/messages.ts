@@ -1,0 +1,58 @@
+import { z } from "zod";
+import { count, id } from "../fields.ts";
+import { message, part } from "../messages.ts";
+import { idempotent, inSession, MAY, method } from "../method.ts";
+
+export const leaseIfHeld = { lease: id.nullish().describe("Needed while an agent holds the turn") };
+
+export const messageMethods = {
+  "message.append": method({
+    summary: "Add a whole message to the transcript. Its id is its identity.",
+    may: MAY.agent,
+    params: inSession.extend({ message, ...leaseIfHeld }),
+    result: z.object({ message, seq: count }),
+  }),
+  "message.update_content": method({
+    summary: "Replace an assistant message's content.",
+    may: MAY.agent,
+    params: inSession.extend({
+      message_id: id,
+      content: z.array(part),
+      ...leaseIfHeld,
+      ...idempotent,
+    }),
+    result: z.object({ seq: count }),
+  }),
+  "message.get": method({
+    summary: "Read one message.",
+    may: MAY.read,
+    params: inSession.extend({ message_id: id }),
+    result: z.object({ message }),
+  }),
+  "message.list": method({
+    summary: "Page through the transcript, live text included.",
+    may: MAY.read,
+    params: inSession.extend({
+      cursor: z
+        .string()
+        .regex(/^[ad]\d{1,15}$/, "expected a cursor from `next_cursor`")
+        .nullish()
+        .describe("A cursor keeps the order of the page that gave it"),
+      limit: z.int().min(1).nullish().describe("Default 100"),
+      order: z.enum(["asc", "desc"]).nullish().describe("Default `asc`: oldest first"),
+      type: id.nullish(),
+    }),
+    result: z.object({
+      messages: z.array(message),
+      next_cursor: z.string().nullable(),
+      seq: count.describe("The page shows every event up to here"),
+    }),
+  }),
+  "message.context": method({
+    summary:
+      "What to send a model: the newest summary, the tail that it kept, and all that followed.",
+    may: MAY.read,
+    params: inSession,
+    result: z.object({ messages: z.array(message) }),
+  }),
+};

@@ -1,0 +1,171 @@
+import { z } from "zod";
+import { checkAgent } from "../access.ts";
+import { turnEvent } from "../events.ts";
+import { count, epochMs, id, jsonObject } from "../fields.ts";
+import { LEASE_MS, LIMITS } from "../limits.ts";
+import { message, structuredError, userMessage } from "../messages.ts";
+import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
+import { modelChoice, requestMethod, sessionInfo } from "../state.ts";
+import { checkPrompt, promptFields } from "./prompts.ts";
+
+// What agents do to a turn.
+
+export const signal = z
+  .object({
+    id: z.string(),
+    type: z.enum(["steer", "redirect", "answer"]),
+    text: z.string().optional(),
+    request_id: z.string().optional(),
+    result: jsonObject.nullish().describe("Null when the request timed out"),
+  })
+  .meta({ id: "Signal" });
+
+const pendingCall = z.object({
+  tool_call_id: z.string(),
+  message_id: z.string(),
+  name: z.string(),
+  input: jsonObject,
+  request_id: z.string(),
+  method: requestMethod,
+  result: jsonObject.nullable().describe("Null when the request timed out"),
+});
+
+export const turn = z
+  .object({
+    session_id: z.string(),
+    turn_id: z.string(),
+    turn_number: count,
+    attempt: count,
+    lease: z.string(),
+    lease_ms: count,
+    lease_expires_at: epochMs,
+    profile: z.string(),
+    metadata: jsonObject.describe("The session's; the prompt has its own"),
+    model: modelChoice.nullable(),
+    session: sessionInfo,
+    prompt: userMessage,
+    pending: z.array(pendingCall).describe("Answered tool calls that still lack a result"),
+    signals: z.array(signal),
+    context: z.array(message).describe("Empty when the call set `context` to false"),
+  })
+  .meta({ id: "Turn" });
+
+const turnOrNone = z.union([turn, z.object({ turn_id: z.null() })]);
+
+const taking = {
+  agent: id.nullish(),
+  lease_ms: z.int().min(LEASE_MS.min).max(LEASE_MS.max).nullish().describe("Default 30000"),
+  context: z.boolean().nullish().describe("False leaves the context out"),
+  ...idempotent,
+};
+
+const underLease = inSession.extend({ lease: id });
+const signalIds = z.array(id).max(LIMITS.batchEvents).nullish();
+const ack = signalIds.describe("Signals that the agent has taken in");
+const waitMs = count.nullish();
+
+export const turnMethods = {
+  "turn.start": method({
+    summary: "Start a turn with a prompt, or take the session's waiting one.",
+    may: MAY.agent,
+    params: inSession.extend({
+      prompt: z.strictObject(promptFields).nullish(),
+      model: modelChoice.nullish(),
+      ...taking,
+    }),
+    result: turnOrNone,
+    check: ({ prompt }) => (prompt ? checkPrompt(prompt) : undefined),
+  }),
+  "turn.claim": method({
+    summary: "Take the oldest waiting turn of any session of an agent.",
+    may: MAY.agent,
+    params: anyProfile.extend({
+      wait_ms: waitMs.describe("How long to wait for one; 60 s at most"),
+      ...taking,
+    }),
+    result: turnOrNone,
+    check: ({ agent }, principal) => (agent == null ? undefined : checkAgent(principal, agent)),
+  }),
+  "turn.append": method({
+    summary: "Write events, renew the lease, and receive signals.",
+    may: MAY.agent,
+    params: underLease.extend({
+      events: z.array(turnEvent).max(LIMITS.batchEvents).nullish(),
+      offset: count.nullish().describe("How many events were sent under this lease before these"),
+      ack,
+      wait_ms: waitMs.describe("How long to wait for a signal; half the lease at most"),
+      seen: signalIds.describe("Signals that the agent already has, which do not end the wait"),
+      ...idempotent,
+    }),
+    result: z.object({
+      seq: count,
+      offset: count,
+      signals: z.array(signal),
+      lease_expires_at: epochMs,
+    }),
+  }),
+  "turn.ask": method({
+    summary: "Ask a person for an approval or an answer, which comes back as a signal.",
+    may: MAY.agent,
+    params: underLease.extend({
+      method: id.meta({ examples: ["approval", "clarify", "sudo", "secret", "connection"] }),
+      params: jsonObject.nullish(),
+      tool_call_id: id.nullish(),
+      timeout_ms: z
+        .int()
+        .min(1)
+        .max(365 * 86_400_000)
+        .nullish()
+        .describe("Default: 5 minutes while the lease is held, none once the turn is suspended"),
+      suspend: z
+        .boolean()
+        .nullish()
+        .describe("Give the lease back until every request is answered"),
+      ...idempotent,
+    }),
+    result: z.object({ request_id: z.string() }),
+  }),
+  "turn.complete": method({
+    summary: "End the turn.",
+    may: MAY.agent,
+    params: underLease.extend({
+      outcome: z.enum(["succeeded", "failed"]),
+      error: z.union([z.string(), structuredError]).nullish(),
+      ack,
+    }),
+    result: z.object({ seq: count }),
+  }),
+  "webhook.set": method({
+    summary: "Have a signed request sent to a URL whenever a turn waits for an agent.",
+    may: MAY.fullKey,
+    params: z.strictObject({
+      agent: id.nullish(),
+      url: z.url({ protocol: /^https?$/ }).max(2000),
+      rotate: z.boolean().nullish().describe("Replace the secret, which is otherwise kept"),
+    }),
+    result: z.object({ agent: z.string(), url: z.string(), secret: z.string() }),
+  }),
+  "webhook.get": method({
+    summary: "Read an agent's webhook, and how its last delivery failed.",
+    may: MAY.fullKey,
+    params: z.strictObject({ agent: id.nullish() }),
+    result: z.object({ url: z.string().nullable(), last_error: z.string().nullable() }),
+  }),
+  "webhook.delete": method({
+    summary: "Remove an agent's webhook.",
+    may: MAY.fullKey,
+    params: z.strictObject({ agent: id.nullish() }),
+    result: z.object({ deleted: z.boolean() }),
+  }),
+};
+
+export type Turn = z.infer<typeof turn>;
+export type Signal = z.infer<typeof signal>;
+export type PendingCall = z.infer<typeof pendingCall>;
+
+/** The body of a webhook request. `turn.start {session_id}` takes the turn. */
+export interface WebhookPayload {
+  type: "turn.waiting";
+  timestamp: string;
+  data: { session_id: string; turn_id: string; agent: string; profile: string };
+}

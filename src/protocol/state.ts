@@ -1,0 +1,164 @@
+import { z } from "zod";
+import { branchKind } from "./core-events.ts";
+import { count, epochMs, jsonObject, openEnum } from "./fields.ts";
+import { modelRef, place, structuredError } from "./messages.ts";
+
+// What the fold knows besides the transcript. Viewers get it in a snapshot and keep it current.
+
+const text = z.string();
+const nullable = text.nullable();
+
+export const modelChoice = z.union([text.max(500), modelRef]);
+
+export const usageTotals = z.object({
+  input: z.number(),
+  output: z.number(),
+  reasoning: z.number(),
+  cache_read: z.number(),
+  cache_write: z.number(),
+  cost: z.number(),
+  calls: count,
+});
+
+export const sessionInfo = z
+  .object({
+    session_id: text,
+    profile: text,
+    agent: text.describe("The agent name whose workers claim this session's turns"),
+    title: nullable,
+    source: text,
+    metadata: jsonObject,
+    model: nullable,
+    provider: nullable,
+    reasoning_effort: nullable,
+    service_tier: nullable,
+    cwd: nullable,
+    branch: nullable,
+    git_repo_root: nullable,
+    cols: count,
+    hidden: z.boolean(),
+    archived: z.boolean(),
+    close_on_disconnect: z.boolean(),
+    parent_session_id: nullable,
+    kind: branchKind.nullable(),
+    fork_message_id: nullable,
+    created_at: epochMs,
+    usage: usageTotals,
+    compactions: count,
+    selected: z
+      .object({ agent: text.optional(), model: modelRef.optional(), place: place.optional() })
+      .describe("What the agent last switched to"),
+  })
+  .meta({ id: "SessionInfo" });
+
+export const turnStatus = z.enum(["idle", "starting", "working", "waiting", "resuming"]);
+export const requestMethod = openEnum("approval", "clarify", "sudo", "secret", "connection");
+
+const queuedPrompt = z.object({
+  message_id: text,
+  turn_id: text,
+  turn_number: count,
+  text,
+  seq: count.describe("The `user_message.sent` event, which also holds the attachments"),
+});
+
+const correction = z.object({
+  message_id: text,
+  type: z.enum(["steer", "redirect"]),
+  text,
+  offset: count.describe("UTF-16 units of reply text when it arrived"),
+  delivered: z.boolean(),
+  seq: count,
+});
+
+export const openRequest = z.object({
+  id: text,
+  method: requestMethod,
+  params: jsonObject,
+  tool_call_id: nullable,
+  opened_at: epochMs,
+  expires_at: epochMs.nullable(),
+  timeout_is_default: z.boolean(),
+});
+
+const answer = z.object({
+  request_id: text,
+  method: requestMethod,
+  tool_call_id: nullable,
+  reason: z.enum(["resolved", "timeout"]),
+  result: jsonObject.nullable().describe("Null after a timeout, and for `secret` and `sudo`"),
+  acknowledged: z.boolean(),
+});
+
+const partKind = z.enum(["text", "reasoning"]);
+
+const step = z.object({
+  message_id: text,
+  ended: z.boolean(),
+  followed: z.boolean().describe("A later message exists, so new content needs a new step"),
+  open_parts: z.array(z.object({ kind: partKind, ordinal: count })),
+  first_ordinal: z.record(partKind, count).describe("Parts kept from before the step was retried"),
+});
+
+const currentTurn = z.object({
+  turn_id: text,
+  turn_number: count,
+  message_id: text,
+  from_seq: count.describe("Where its prompt entered the transcript"),
+  started_at: epochMs,
+  attempt: count,
+  held: z.boolean().describe("An agent holds the lease"),
+  grants: count.describe("Leases given so far"),
+  expired_at: epochMs.nullable(),
+  agent: text,
+  model: modelChoice.nullable(),
+  step: step.nullable(),
+  open_tools: z.array(z.object({ id: text, message_id: text })),
+  compaction_id: nullable,
+  corrections: z.array(correction),
+  answers: z.array(answer),
+});
+
+export const turnState = z
+  .object({
+    status: turnStatus,
+    count: count.describe("Turns started so far"),
+    current: currentTurn.nullable(),
+    queue: z.array(queuedPrompt),
+    requests: z.array(openRequest),
+    todos: z.array(jsonObject),
+    todo_revision: count,
+    last: z
+      .object({
+        turn_id: text,
+        message_id: text,
+        agent: text,
+        from_seq: count,
+        seq: count,
+        started_at: epochMs,
+        ended_at: epochMs,
+        outcome: z.enum(["succeeded", "failed", "interrupted"]),
+        error: structuredError.nullable(),
+      })
+      .nullable()
+      .describe("The last finished turn, until it is undone or the session is closed"),
+  })
+  .meta({ id: "TurnState" });
+
+export type ModelChoice = z.infer<typeof modelChoice>;
+export type UsageTotals = z.infer<typeof usageTotals>;
+export type SessionInfo = z.infer<typeof sessionInfo>;
+export type TurnState = z.infer<typeof turnState>;
+export type TurnStatus = TurnState["status"];
+export type CurrentTurn = z.infer<typeof currentTurn>;
+export type Step = z.infer<typeof step>;
+export type PartKind = z.infer<typeof partKind>;
+export type OpenRequest = z.infer<typeof openRequest>;
+export type Answer = z.infer<typeof answer>;
+export type Correction = z.infer<typeof correction>;
+export type QueuedPrompt = z.infer<typeof queuedPrompt>;
+
+export interface SessionState {
+  session: SessionInfo;
+  turn: TurnState;
+}

@@ -1,0 +1,162 @@
+import type { KnownEvent } from "../protocol/events.ts";
+import type { CurrentTurn, TurnState, TurnStatus } from "../protocol/state.ts";
+import { foldStep } from "./fold-step.ts";
+
+export const IDLE_TURN: TurnState = {
+  status: "idle",
+  count: 0,
+  current: null,
+  queue: [],
+  requests: [],
+  todos: [],
+  todo_revision: 0,
+  last: null,
+};
+
+function statusOf({ current, requests }: TurnState): TurnStatus {
+  if (!current) return "idle";
+  if (requests.length > 0) return "waiting";
+  if (current.held) return "working";
+  return current.grants === 0 ? "starting" : "resuming";
+}
+
+/** The events that need a turn in progress. */
+function during(turn: TurnState, current: CurrentTurn, event: KnownEvent): TurnState {
+  const change = (changes: Partial<CurrentTurn>, rest?: Partial<TurnState>): TurnState => ({
+    ...turn,
+    ...rest,
+    current: { ...current, ...changes },
+  });
+  const granted = { held: true, grants: current.grants + 1, expired_at: null };
+  switch (event.type) {
+    case "user_message.sent": {
+      const { delivery, messageId, content, offset = 0 } = event.payload;
+      if (delivery !== "steer" && delivery !== "redirect") return turn;
+      const correction = {
+        message_id: messageId,
+        type: delivery,
+        text: String(content),
+        offset,
+        delivered: false,
+        seq: event.seq,
+      };
+      return change({ corrections: [...current.corrections, correction] });
+    }
+    case "user_message.acknowledged": {
+      const { messageId, agentId, chosenModel = current.model } = event.payload;
+      if (messageId === current.message_id) {
+        return change({ ...granted, agent: agentId, model: chosenModel });
+      }
+      return change({
+        corrections: current.corrections.map((correction) =>
+          correction.message_id === messageId ? { ...correction, delivered: true } : correction,
+        ),
+      });
+    }
+    case "session.prompt.requeued": {
+      const { messageID, turnID, turnNumber } = event.payload;
+      const taken = current.corrections.find(({ message_id }) => message_id === messageID);
+      if (!taken) return turn;
+      const { message_id, text, seq } = taken;
+      const prompt = { message_id, text, seq, turn_id: turnID, turn_number: turnNumber };
+      const corrections = current.corrections.filter((correction) => correction !== taken);
+      return change({ corrections }, { queue: [prompt, ...turn.queue] });
+    }
+    case "session.turn.resumed": {
+      const { agent, model = current.model } = event.payload;
+      return change({ ...granted, agent, model });
+    }
+    case "session.turn.expired":
+      return change({ held: false, attempt: current.attempt + 1, expired_at: event.timestamp });
+    case "session.turn.suspended": {
+      const requests = turn.requests.map((request) =>
+        request.timeout_is_default ? { ...request, expires_at: null } : request,
+      );
+      return change({ held: false }, { requests });
+    }
+    case "session.request.opened":
+      return { ...turn, requests: [...turn.requests, event.payload.request] };
+    case "session.request.updated": {
+      const { id, params } = event.payload;
+      const requests = turn.requests.map((open) => (open.id === id ? { ...open, params } : open));
+      return { ...turn, requests };
+    }
+    case "session.request.closed": {
+      const { id, method, reason, result = null } = event.payload;
+      const requests = turn.requests.filter((request) => request.id !== id);
+      if (reason !== "resolved" && reason !== "timeout") return { ...turn, requests };
+      const tool_call_id = turn.requests.find((request) => request.id === id)?.tool_call_id ?? null;
+      const answer = { request_id: id, method, tool_call_id, reason, result, acknowledged: false };
+      return change({ answers: [...current.answers, answer] }, { requests });
+    }
+    case "session.answer.acknowledged":
+      return change({
+        answers: current.answers.flatMap((answer) => {
+          if (answer.request_id !== event.payload.id) return [answer];
+          return answer.tool_call_id === null ? [] : [{ ...answer, acknowledged: true }];
+        }),
+      });
+    case "turn.completed": {
+      const { turn_id, message_id, agent, from_seq, started_at } = current;
+      const { outcome, cause: error = null } = event.payload;
+      const ending = { seq: event.seq, ended_at: event.timestamp, outcome, error };
+      const last = { turn_id, message_id, agent, from_seq, started_at, ...ending };
+      return { ...turn, current: null, last };
+    }
+    default: {
+      const next = foldStep(current, event);
+      return next === current ? turn : { ...turn, current: next };
+    }
+  }
+}
+
+function next(turn: TurnState, event: KnownEvent): TurnState {
+  const dequeue = (id: string): TurnState["queue"] =>
+    turn.queue.filter(({ message_id }) => message_id !== id);
+  switch (event.type) {
+    case "turn.started": {
+      const { turnId, turnNumber, messageId, agentIds, fromSeq, chosenModel } = event.payload;
+      const current: CurrentTurn = {
+        turn_id: turnId,
+        turn_number: turnNumber,
+        message_id: messageId,
+        from_seq: fromSeq,
+        started_at: event.timestamp,
+        attempt: 1,
+        held: false,
+        grants: 0,
+        expired_at: null,
+        agent: agentIds[0] ?? "",
+        model: chosenModel ?? null,
+        step: null,
+        open_tools: [],
+        compaction_id: null,
+        corrections: [],
+        answers: [],
+      };
+      return { ...turn, count: turnNumber, current, queue: dequeue(messageId) };
+    }
+    case "user_message.completed":
+      return { ...turn, queue: dequeue(event.payload.messageId) };
+    case "session.todo.updated":
+      return { ...turn, todos: event.payload.todos, todo_revision: event.payload.revision };
+    case "session.closed":
+    case "session.rewound":
+      return { ...turn, last: null };
+    case "user_message.sent": {
+      const { delivery, messageId, turnId, turnNumber, content } = event.payload;
+      if (delivery !== "queue") break;
+      const prompt = { message_id: messageId, turn_id: turnId, turn_number: turnNumber };
+      return {
+        ...turn,
+        queue: [...turn.queue, { ...prompt, text: String(content), seq: event.seq }],
+      };
+    }
+  }
+  return turn.current ? during(turn, turn.current, event) : turn;
+}
+
+export function foldTurn(turn: TurnState, event: KnownEvent): TurnState {
+  const changed = next(turn, event);
+  return changed === turn ? turn : { ...changed, status: statusOf(changed) };
+}

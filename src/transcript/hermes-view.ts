@@ -1,0 +1,103 @@
+import type { LiveInfo, TranscriptRow } from "../protocol/hermes.ts";
+import { type JsonObject, present } from "../protocol/json.ts";
+import type { AssistantMessage, Message } from "../protocol/messages.ts";
+import type { OpenRequest, SessionState } from "../protocol/state.ts";
+import { displayKind, proseOf, toolInput, toolParts } from "./parts.ts";
+import { previewOf } from "./title.ts";
+
+// How Hermes' methods show a session.
+
+const TOOL_CONTEXT_LENGTH = 80;
+
+type RowBody = Pick<TranscriptRow, "role"> & Partial<TranscriptRow>;
+
+export const toSeconds = (ms: number): number => ms / 1000;
+
+/** A one-line preview of a tool call's arguments. */
+export function toolContext(input: JsonObject): string {
+  const first = Object.values(input).find((value) => typeof value === "string");
+  return previewOf(first ?? "", TOOL_CONTEXT_LENGTH - 3);
+}
+
+function assistantRows(message: AssistantMessage): RowBody[] {
+  const text = proseOf(message, "text");
+  const reasoning = proseOf(message, "reasoning");
+  const tools = toolParts(message).map((part): RowBody => {
+    const args = toolInput(part);
+    return {
+      role: "tool",
+      name: part.name,
+      context: toolContext(args),
+      args,
+      tool_call_id: part.id,
+    };
+  });
+  if (text.trim() === "" && reasoning === "") return tools;
+  return [{ role: "assistant", text, ...(reasoning && { reasoning }) }, ...tools];
+}
+
+function bodies(message: Message, inlineImages: boolean): RowBody[] {
+  switch (message.type) {
+    case "assistant":
+      return assistantRows(message);
+    case "system":
+      return message.text.trim() ? [{ role: "system", text: message.text }] : [];
+    case "user": {
+      const files = (message.files ?? []).map(({ mime, data, source, name }) => {
+        if (!mime.startsWith("image/")) return `[file${name ? `: ${name}` : ""}]`;
+        if (!inlineImages) return "[image]";
+        return data ? `data:${mime};base64,${data}` : (source.uri ?? "[image]");
+      });
+      const text = [message.text, ...files].filter((line) => line.trim()).join("\n");
+      return text && !text.startsWith("[System:") ? [{ role: "user", text }] : [];
+    }
+    default:
+      return [];
+  }
+}
+
+/** The rows that a message shows as: none, or its text and then a row for each tool call. */
+export function rowsOf(message: Message, position: number, inlineImages = true): TranscriptRow[] {
+  const display_kind = displayKind(message);
+  if (display_kind === "hidden") return [];
+  return bodies(message, inlineImages).map((body) => ({
+    ...body,
+    row_id: position,
+    message_id: message.id,
+    timestamp: toSeconds((message as AssistantMessage).time.created),
+    ...present({ display_kind }),
+  }));
+}
+
+export function infoOf({ session, turn }: SessionState): LiveInfo {
+  return {
+    model: session.model ?? "",
+    provider: session.provider ?? "",
+    reasoning_effort: session.reasoning_effort ?? "",
+    service_tier: session.service_tier ?? "",
+    fast: session.service_tier === "priority",
+    cwd: session.cwd ?? "",
+    branch: session.branch,
+    title: session.title ?? "",
+    stored_session_id: session.session_id,
+    profile_name: session.profile,
+    running: turn.current !== null,
+    turn_started_at: turn.current && toSeconds(turn.current.started_at),
+    lazy: turn.count === 0,
+  };
+}
+
+/** An approval request, with the choices that its flags allow unless it lists its own. */
+export function approvalOf({ id, params }: OpenRequest): {
+  request_id: string;
+  choices: unknown[];
+} {
+  const session = !params.smart_denied && params.allow_session !== false;
+  const always = session && params.allow_permanent !== false;
+  const offered = ["once", session && "session", always && "always", "deny"].filter(Boolean);
+  return {
+    ...params,
+    request_id: id,
+    choices: Array.isArray(params.choices) ? params.choices : offered,
+  };
+}

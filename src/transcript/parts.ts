@@ -1,0 +1,47 @@
+import type { AssistantMessage, Message, Part, ToolPart } from "../protocol/messages.ts";
+import type { PartKind } from "../protocol/state.ts";
+
+export type ProsePart = Extract<Part, { type: PartKind }>;
+
+export function proseParts(message: AssistantMessage, kind: PartKind): ProsePart[] {
+  return message.content.filter((part): part is ProsePart => part.type === kind);
+}
+
+export function toolParts(message: AssistantMessage): ToolPart[] {
+  return message.content.filter((part) => part.type === "tool");
+}
+
+export function toolPart(message: AssistantMessage, id: string): ToolPart | undefined {
+  return toolParts(message).findLast((part) => part.id === id);
+}
+
+export function isOpenTool(part: Part): boolean {
+  return (
+    part.type === "tool" && (part.state.status === "streaming" || part.state.status === "running")
+  );
+}
+
+/** A call's arguments; none while they are still streaming. */
+export function toolInput({ state }: ToolPart): Record<string, unknown> {
+  return state.status === "running" || state.status === "completed" || state.status === "error"
+    ? state.input
+    : {};
+}
+
+export function proseOf(message: AssistantMessage, kind: PartKind, separator = ""): string {
+  return proseParts(message, kind)
+    .map((part) => part.text)
+    .join(separator);
+}
+
+/** What a person or a model said in a message: no reasoning, tools or notices. */
+export function spokenText(message: Message): string {
+  if (message.type === "user") return message.text;
+  return message.type === "assistant" ? proseOf(message, "text", "\n") : "";
+}
+
+/** `hidden` keeps a message from people; `steer` marks a correction. */
+export function displayKind(message: Message): string | undefined {
+  const kind = (message.metadata as Record<string, unknown> | null | undefined)?.display_kind;
+  return typeof kind === "string" ? kind : undefined;
+}

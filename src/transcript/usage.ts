@@ -1,0 +1,83 @@
+import type { KnownEvent } from "../protocol/events.ts";
+import type { ModelRef, TokenUsage } from "../protocol/messages.ts";
+import type { UsageTotals } from "../protocol/state.ts";
+
+export const NO_USAGE: UsageTotals = {
+  input: 0,
+  output: 0,
+  reasoning: 0,
+  cache_read: 0,
+  cache_write: 0,
+  cost: 0,
+  calls: 0,
+};
+
+export const NO_TOKENS: TokenUsage = {
+  input: 0,
+  output: 0,
+  reasoning: 0,
+  cache: { read: 0, write: 0 },
+};
+
+/** What one model call used. */
+export interface Spend {
+  at: number;
+  model: ModelRef | undefined;
+  agent: string | undefined;
+  totals: UsageTotals;
+}
+
+interface Billed {
+  cost?: number;
+  tokens?: TokenUsage;
+}
+
+export function totalsOf({ cost = 0, tokens = NO_TOKENS }: Billed): UsageTotals {
+  const { input, output, reasoning, cache } = tokens;
+  return {
+    input,
+    output,
+    reasoning,
+    cache_read: cache.read,
+    cache_write: cache.write,
+    cost,
+    calls: 1,
+  };
+}
+
+function spend(at: number, call: Billed & { model?: ModelRef }, agent?: string): Spend | undefined {
+  if (call.cost === undefined && call.tokens === undefined) return undefined;
+  return { at, model: call.model, agent, totals: totalsOf(call) };
+}
+
+export function spendOf(event: KnownEvent): Spend | undefined {
+  switch (event.type) {
+    case "session.step.ended":
+    case "session.step.failed":
+      return spend(event.timestamp, event.payload, event.payload.agent);
+    case "session.usage.recorded":
+      return spend(event.timestamp, event.payload);
+    case "session.message.appended": {
+      const { message, copied } = event.payload;
+      if (copied || message.type !== "assistant") return undefined;
+      return spend(message.time.created, message, message.agent);
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** An infinite sum would turn into null in JSON. */
+const add = (a: number, b: number): number => (Number.isFinite(a + b) ? a + b : a);
+
+export function addUsage(a: UsageTotals, b: UsageTotals): UsageTotals {
+  return {
+    input: add(a.input, b.input),
+    output: add(a.output, b.output),
+    reasoning: add(a.reasoning, b.reasoning),
+    cache_read: add(a.cache_read, b.cache_read),
+    cache_write: add(a.cache_write, b.cache_write),
+    cost: add(a.cost, b.cost),
+    calls: a.calls + b.calls,
+  };
+}
