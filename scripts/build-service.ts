@@ -1,0 +1,53 @@
+import { globSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import {
+  unstable_getMiniflareWorkerOptions,
+  unstable_readConfig,
+  unstable_splitSqlQuery,
+} from "wrangler";
+import { type Manifest, manifestFile, workerFile } from "../src/cli/serve/bundle.ts";
+import { buildConsole } from "./build-console.ts";
+import { root, writeOutputs } from "./output.ts";
+
+export const config = unstable_readConfig({ config: join(root, "wrangler.toml") });
+
+export function readMigrations(): Manifest["migrations"] {
+  const folder = join(root, "migrations");
+  return globSync("*.sql", { cwd: folder })
+    .sort()
+    .map((name) => ({
+      name,
+      queries: unstable_splitSqlQuery(readFileSync(join(folder, name), "utf8")),
+    }));
+}
+
+function manifest(): Manifest {
+  const { workerOptions } = unstable_getMiniflareWorkerOptions(config);
+  const { assets, rootPath, modulesRules, ...worker } = workerOptions;
+  return {
+    // Wrangler's own `bindings` include .dev.vars, whose secrets must stay out of the package.
+    worker: { ...worker, name: config.name, bindings: config.vars },
+    migrations: readMigrations(),
+  };
+}
+
+/** Builds all that `turnlog serve` runs, so that it needs neither wrangler nor a bundler. */
+export async function buildService(): Promise<void> {
+  await buildConsole();
+  const { outputFiles } = await build({
+    absWorkingDir: root,
+    entryPoints: [config.main as string],
+    outfile: workerFile,
+    // These four are as in wrangler's own bundle.
+    conditions: ["workerd", "worker", "browser"],
+    external: ["cloudflare:*", "node:*"],
+    loader: { ".sql": "text", ".txt": "text", ".html": "text" },
+    define: { "process.env.NODE_ENV": '"production"' },
+    format: "esm",
+    target: "es2024",
+    bundle: true,
+    write: false,
+  });
+  writeOutputs([...outputFiles, { path: manifestFile, contents: JSON.stringify(manifest()) }]);
+}

@@ -1,0 +1,50 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { devNull } from "node:os";
+import { serveCommand } from "../src/cli/serve/command.ts";
+import type { Runtime } from "../src/cli/serve/service.ts";
+import { HOST } from "../src/cli/serve/workerd.ts";
+import { buildService } from "./build-service.ts";
+import { root } from "./output.ts";
+import { wranglerBin } from "./wrangler.ts";
+
+// Wrangler hands its whole environment to the Worker, so it gets only what it needs to run.
+const INHERITED =
+  /^(PATH|HOME|USERPROFILE|APPDATA|SYSTEMROOT|COMSPEC|TMPDIR|TEMP|TERM|NO_COLOR|(XDG|NODE|WRANGLER|CLOUDFLARE_CF)_.*)$/i;
+
+const wranglerDev: Runtime = async ({ port, state, vars }) => {
+  const flags = {
+    ip: HOST,
+    port,
+    "inspector-port": 0,
+    "persist-to": state,
+    // Naming a file stops .dev.vars and .env from replacing the variables below.
+    "env-file": devNull,
+    "log-level": "warn",
+    "show-interactive-dev-session": false,
+  };
+  const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
+  const wrangler = fork(wranglerBin, ["dev", "--local", ...args], {
+    cwd: root,
+    env: {
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
+      ...vars,
+      CLOUDFLARE_INCLUDE_PROCESS_ENV: "true",
+      X_LOCAL_EXPLORER: "false",
+      X_LOCAL_OBSERVABILITY: "false",
+    },
+  });
+  // This process holds the state folder's lock, so it lasts exactly as long as wrangler.
+  wrangler.on("exit", (code) => process.exit(code ?? 1));
+  process.on("exit", () => wrangler.kill());
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => wrangler.kill());
+
+  const [ready] = await once(wrangler, "message");
+  return `http://${HOST}:${JSON.parse(ready).port}`;
+};
+
+await serveCommand(wranglerDev)
+  .name("npm start --")
+  .description("run Turnlog under `wrangler dev`, which reloads when the source changes")
+  .hook("preAction", buildService)
+  .parseAsync();

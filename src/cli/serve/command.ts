@@ -1,0 +1,41 @@
+import { Command, InvalidArgumentError } from "commander";
+import type { Runtime } from "./service.ts";
+import { welcome } from "./welcome.ts";
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Expected a number from 0 to 65535.");
+}
+
+function parseFolder(text: string): string {
+  if (text && !text.startsWith("--")) return text;
+  throw new InvalidArgumentError("Expected the path of a folder.");
+}
+
+/** Leaves no service behind a parent that forked it, or behind npx, whose shell drops signals. */
+function endWithParent(): void {
+  process.once("disconnect", () => process.exit());
+  if (process.env.npm_lifecycle_event !== "npx") return;
+  const parent = process.ppid;
+  setInterval(() => process.ppid === parent || process.exit(), 100).unref();
+}
+
+export function serveCommand(runtime?: Runtime): Command {
+  return new Command("serve")
+    .description("run Turnlog on this machine")
+    .option("--port <number>", "port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
+    .option("--state <folder>", "where the data and the root key are kept", parseFolder, ".turnlog")
+    .option("--json", "once ready, print {url, key, state} as one line")
+    .action(async (_options, command: Command) => {
+      const { port, state, json } = command.optsWithGlobals();
+      endWithParent();
+      try {
+        // Loaded late: the runtime is slow to import, and no other command needs it.
+        const { runService } = await import("./service.ts");
+        const service = await runService(port, state, runtime);
+        console.log(json ? JSON.stringify(service) : await welcome(service));
+      } catch (error) {
+        command.error(`error: ${(error as Error).message}`);
+      }
+    });
+}

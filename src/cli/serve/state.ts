@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+
+const SQLITE_BUSY = 5;
+
+// A lock that was garbage-collected would be let go.
+const locks: DatabaseSync[] = [];
+
+/** Makes the folder if it is new, and keeps other services out of it until this process ends. */
+export function claimState(state: string): void {
+  try {
+    const created = mkdirSync(state, { recursive: true, mode: 0o700 });
+    if (created) writeFileSync(join(state, ".gitignore"), "*\n");
+    // SQLite's lock is the operating system's: unlike a pid file, it cannot outlive a crash.
+    const lock = new DatabaseSync(join(state, "lock"));
+    lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+    locks.push(lock);
+  } catch (cause) {
+    const { errcode, message } = cause as Error & { errcode?: number };
+    throw new Error(
+      errcode === SQLITE_BUSY
+        ? `the state folder ${state} is in use by another Turnlog. Stop it, or choose another --state.`
+        : `cannot use ${state} as the state folder: ${message}`,
+      { cause },
+    );
+  }
+}
+
+export function newRootKey(): string {
+  return randomBytes(32).toString("hex");
+}
+
+export function localRootKey(state: string): string {
+  const file = join(state, "root-key");
+  const saved = existsSync(file) && readFileSync(file, "utf8").trim();
+  if (saved) return saved;
+  const key = newRootKey();
+  writeFileSync(file, `${key}\n`, { mode: 0o600, flush: true });
+  return key;
+}

@@ -1,0 +1,1 @@
+export { buildService as setup } from "../../scripts/build-service.ts";
