@@ -52,7 +52,7 @@ function dependenciesAreCurrent() {
   return Object.entries(read("package-lock.json").packages).every(([folder, locked]) => {
     if (folder === "") return true;
     const manifest = join(folder, "package.json");
-    if (!existsSync(join(root, manifest))) return locked.optional || locked.devOptional;
+    if (!existsSync(join(root, manifest))) return locked.optional;
     return read(manifest).version === locked.version;
   });
 }

@@ -16,6 +16,7 @@ interface Options {
   vars?: Record<string, string>;
   /** What to run in place of `turnlog serve`; it takes the same flags. */
   command?: string[];
+  cwd?: string;
 }
 
 export async function isListening(port: number) {
@@ -42,6 +43,7 @@ export async function startService(options: Options = {}) {
     const started = spawn(program, [...args, "--json", "--port", `${port}`, "--state", state], {
       env: { ...Object.fromEntries(inherited), ...options.vars },
       stdio: ["ignore", "pipe", "pipe", "ipc"],
+      cwd: options.cwd,
       detached: true,
     });
     child = started;
