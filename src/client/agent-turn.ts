@@ -1,0 +1,267 @@
+import type { ContentInputs } from "../protocol/content-events.ts";
+import type { ContentEvent, TurnEvent } from "../protocol/events.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { Message, StructuredError, UserMessage } from "../protocol/messages.ts";
+import type { PendingCall, Signal, Turn } from "../protocol/methods/turns.ts";
+import type { ModelChoice, SessionInfo } from "../protocol/state.ts";
+import { messageOf } from "./backoff.ts";
+import { deltaHead } from "./event-queue.ts";
+import type { Lease } from "./lease.ts";
+import type { TurnWriter } from "./turn-writer.ts";
+import type { Turnlog } from "./turnlog.ts";
+
+const TEXT = /* @__PURE__ */ deltaHead("session.text.delta");
+const REASONING = /* @__PURE__ */ deltaHead("session.reasoning.delta");
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  input: JsonObject;
+}
+
+/** A tool call that was asked about under an earlier lease, and has its answer now. */
+export interface AnsweredCall extends PendingCall, ToolCall {
+  approved: boolean;
+}
+
+export interface TurnCorrection {
+  id: string;
+  type: "steer" | "redirect";
+  text: string;
+}
+
+export interface Ask {
+  /** `approval`, `clarify`, `sudo`, `secret`, `connection`, or one of your own. */
+  method: string;
+  params?: JsonObject | undefined;
+  toolCallId?: string | undefined;
+  timeoutMs?: number | undefined;
+}
+
+/** Whether an approval's answer lets the tool run. A timeout does not. */
+export function isApproved(answer: JsonObject | null | undefined): boolean {
+  return answer?.choice === "once" || answer?.choice === "session" || answer?.choice === "always";
+}
+
+/** The request for a person's approval of a tool call. */
+export function approvalOf({ id, name, input }: ToolCall, params?: JsonObject): Ask {
+  return { method: "approval", toolCallId: id, params: { tool_name: name, input, ...params } };
+}
+
+export function structured(error: unknown): StructuredError {
+  return { type: error instanceof Error ? error.name : "error", message: messageOf(error) };
+}
+
+/**
+ * The turn that a handler works on. Writes return at once and are sent in order. Awaiting one is
+ * optional: it waits only while much is unsent, and rejects once the turn is over.
+ */
+export class AgentTurn {
+  readonly client: Turnlog;
+  readonly sessionId: string;
+  readonly turnId: string;
+  /** For the calls that need it while the turn is held, such as `session.compress`. */
+  readonly lease: string;
+  /** 1, or more after an agent died; `context` then ends with what that one wrote. */
+  readonly attempt: number;
+  readonly session: SessionInfo;
+  readonly model: ModelChoice | null;
+  readonly prompt: UserMessage;
+  /** What to send the model, the prompt included. */
+  readonly context: Message[];
+  /** Answered tool calls that need a result before the model is called again. */
+  readonly pending: AnsweredCall[];
+  /** Answers to what was asked, about no tool call, before the turn was suspended. */
+  readonly answers: Signal[];
+  /** Aborted when the turn is interrupted, suspended or failed, or its lease is lost. */
+  readonly signal: AbortSignal;
+
+  readonly #lease: Lease;
+  readonly #writer: TurnWriter;
+  /** Tool calls that the service knows and that have no result yet. */
+  readonly #open: Set<string>;
+  readonly #waiting = new Map<string, () => void>();
+  #step = new AbortController();
+
+  constructor(client: Turnlog, turn: Turn, lease: Lease, writer: TurnWriter) {
+    this.client = client;
+    this.sessionId = turn.session_id;
+    this.turnId = turn.turn_id;
+    this.lease = turn.lease;
+    this.attempt = turn.attempt;
+    this.session = turn.session;
+    this.model = turn.model;
+    this.prompt = turn.prompt;
+    this.context = turn.context;
+    this.pending = turn.pending.map((call) => ({
+      ...call,
+      id: call.tool_call_id,
+      approved: isApproved(call.result),
+    }));
+    this.answers = turn.signals.filter(
+      ({ id, type }) => type === "answer" && !turn.pending.some((call) => call.request_id === id),
+    );
+    this.signal = writer.stopped;
+    this.#lease = lease;
+    this.#writer = writer;
+    this.#open = new Set(this.pending.map(({ id }) => id));
+    lease.onSignal = ({ id, type }) => {
+      if (type === "redirect") this.#step.abort();
+      this.#waiting.get(id)?.();
+    };
+    this.signal.addEventListener("abort", () => {
+      this.#step.abort(this.signal.reason);
+      for (const wake of this.#waiting.values()) wake();
+    });
+    if (this.corrections.some(({ type }) => type === "redirect")) this.#step.abort();
+  }
+
+  /** Like `signal`, but a redirect aborts it too. `takeCorrections` then makes a new one. */
+  get stepSignal(): AbortSignal {
+    return this.#step.signal;
+  }
+
+  /** Steers and redirects not taken yet. Any left when the turn ends become the next prompts. */
+  get corrections(): TurnCorrection[] {
+    return [...this.#lease.signals.values()].flatMap(({ id, type, text = "" }) =>
+      type === "answer" ? [] : [{ id, type, text }],
+    );
+  }
+
+  /** Takes the corrections. They enter the transcript after all that was written so far. */
+  takeCorrections(): TurnCorrection[] {
+    const taken = this.corrections;
+    for (const { id } of taken) this.#take(id);
+    if (this.#step.signal.aborted && !this.signal.aborted) this.#step = new AbortController();
+    return taken;
+  }
+
+  text(delta: string): Promise<void> {
+    return this.#prose(TEXT, delta);
+  }
+
+  reasoning(delta: string): Promise<void> {
+    return this.#prose(REASONING, delta);
+  }
+
+  /** Writes any event that `turn.append` takes. Throws at once if it is not JSON or too large. */
+  emit(event: ContentEvent | TurnEvent): Promise<void> {
+    const written = this.#writer.write(event);
+    const { id } = event.payload;
+    if (typeof id !== "string") return written;
+    if (event.type === "session.tool.called") this.#open.add(id);
+    if (event.type === "session.tool.success" || event.type === "session.tool.failed") {
+      this.#open.delete(id);
+    }
+    return written;
+  }
+
+  /** Ends one model call, with its `finish`, `tokens`, `cost` and `model`. */
+  endStep(ending: ContentInputs["session.step.ended"] = {}): Promise<void> {
+    return this.emit({ type: "session.step.ended", payload: ending });
+  }
+
+  /** Replaces the session's todo list. */
+  todos(todos: JsonObject[]): Promise<void> {
+    return this.emit({ type: "session.todo.updated", payload: { todos } });
+  }
+
+  /** Records that the model called a tool. A call that is open already is not recorded again. */
+  toolCall({ id, name, input }: ToolCall): Promise<void> {
+    if (this.#open.has(id)) return Promise.resolve();
+    return this.emit({ type: "session.tool.called", payload: { id, name, input } });
+  }
+
+  /** A string is stored as it is, and anything else as JSON. For files, `emit` the event. */
+  toolResult(id: string, output: unknown): Promise<void> {
+    const text = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
+    const content = [{ type: "text", text }];
+    return this.emit({ type: "session.tool.success", payload: { id, content } });
+  }
+
+  toolError(id: string, error: unknown): Promise<void> {
+    return this.emit({ type: "session.tool.failed", payload: { id, error: structured(error) } });
+  }
+
+  /**
+   * Runs a tool once its call is stored, and records what it returns or throws. For a `pending`
+   * call the answer is used up first, so that no later attempt runs the tool again.
+   */
+  async runTool<T>(call: ToolCall, run: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
+    this.toolCall(call);
+    const answered = this.pending.find(({ id }) => id === call.id);
+    await (answered ? this.acknowledge(answered.request_id) : this.flush());
+    try {
+      const output = await run(this.signal);
+      this.toolResult(call.id, output);
+      return output;
+    } catch (error) {
+      this.toolError(call.id, error);
+      throw error;
+    }
+  }
+
+  /** Resolves once all that was written so far is stored; rejects if the turn is over. */
+  async flush(): Promise<void> {
+    await this.#writer.flush();
+    this.signal.throwIfAborted();
+  }
+
+  /** Durably uses up an answer. Await it just before running an approved `pending` call. */
+  acknowledge(requestId: string): Promise<void> {
+    this.#take(requestId);
+    return this.flush();
+  }
+
+  /** Asks a person and waits, holding the lease. Resolves with the answer, or null on timeout. */
+  async ask(request: Ask): Promise<JsonObject | null> {
+    const id = await this.#request(request, false);
+    if (!this.#lease.signals.has(id) && !this.signal.aborted) {
+      await new Promise<void>((wake) => this.#waiting.set(id, wake));
+      this.#waiting.delete(id);
+    }
+    const answer = this.#lease.signals.get(id)?.result ?? null;
+    await this.acknowledge(id);
+    return answer;
+  }
+
+  /** Records a tool call, asks for its approval and waits. A denial becomes the call's result. */
+  async approve(call: ToolCall, params?: JsonObject): Promise<boolean> {
+    this.toolCall(call);
+    const answer = await this.ask(approvalOf(call, params));
+    if (isApproved(answer)) return true;
+    this.toolError(call.id, answer ? "The user denied this call." : "Nobody approved this call.");
+    return false;
+  }
+
+  /**
+   * Asks and gives the turn back; the handler should return. After the last answer a handler gets
+   * the turn again, with `pending` and `answers`. Resolves with the requests' ids.
+   */
+  async suspend(requests: Ask | Ask[]): Promise<string[]> {
+    const all = [requests].flat();
+    if (all.length === 0) throw new TypeError("suspend: expected at least one request");
+    const ids: string[] = [];
+    for (const request of all)
+      ids.push(await this.#request(request, ids.length === all.length - 1));
+    return ids;
+  }
+
+  #prose(head: string, delta: string): Promise<void> {
+    if (typeof delta !== "string") throw new TypeError(`expected a string, got ${typeof delta}`);
+    return delta === "" ? Promise.resolve() : this.#writer.writeDelta(head, delta);
+  }
+
+  #take(signalId: string): void {
+    this.#lease.signals.delete(signalId);
+    this.#writer.acknowledge(signalId);
+  }
+
+  async #request(request: Ask, suspend: boolean): Promise<string> {
+    const { method, params, toolCallId: tool_call_id, timeoutMs: timeout_ms } = request;
+    await this.flush();
+    const ask = () =>
+      this.#lease.call("turn.ask", { method, params, tool_call_id, timeout_ms, suspend });
+    return (await (suspend ? this.#lease.release("suspended", ask) : ask())).request_id;
+  }
+}

@@ -1,0 +1,40 @@
+import { TurnlogError } from "../protocol/errors.ts";
+
+const FIRST_DELAY_MS = 100;
+/** Short enough that an agent is back well within its lease once the service is. */
+const MAX_DELAY_MS = 2000;
+
+/** The pause after some failures in a row. Jitter keeps clients from returning all at once. */
+export function backoffMs(failures: number, maxMs: number = MAX_DELAY_MS): number {
+  return Math.min(maxMs, FIRST_DELAY_MS * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
+}
+
+/** Ends early, without an error, when the signal aborts. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const end = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, ms);
+    signal?.addEventListener("abort", end);
+  });
+}
+
+/** The same call may succeed later. */
+export function isTransient(error: unknown): error is TurnlogError {
+  return error instanceof TurnlogError && error.kind === "unavailable";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Node's fetch says only "fetch failed", and keeps the reason in `cause`. */
+export function unavailable(what: string, cause: unknown): TurnlogError {
+  const detail =
+    (cause instanceof Error && cause.cause && messageOf(cause.cause)) || messageOf(cause);
+  return Object.assign(new TurnlogError("unavailable", `${what}: ${detail}`), { cause });
+}

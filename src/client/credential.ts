@@ -1,0 +1,50 @@
+import { TurnlogError } from "../protocol/errors.ts";
+import { unavailable } from "./backoff.ts";
+
+/** A key or a token, or a function that fetches a fresh one. */
+export type CredentialSource = string | (() => string | Promise<string>);
+
+/** Trims the line end that a value from a file carries. The error never quotes the secret. */
+function checked(value: unknown, kind: string): string {
+  const secret = typeof value === "string" ? value.trim() : "";
+  if (/^[ -~]+$/.test(secret)) return secret;
+  throw new TurnlogError("unauthenticated", `${kind}: expected one line of ASCII text`);
+}
+
+/** Holds a client's secret, and fetches another once the service has refused it. */
+export class Credential {
+  readonly kind: "key" | "token";
+  readonly #source: CredentialSource;
+  #current: Promise<string> | undefined;
+  #fetched: string | undefined;
+
+  constructor(kind: "key" | "token", source: CredentialSource) {
+    this.kind = kind;
+    this.#source = typeof source === "function" ? source : checked(source, kind);
+  }
+
+  get(): string | Promise<string> {
+    const source = this.#source;
+    if (typeof source === "string") return source;
+    this.#current ??= Promise.resolve()
+      .then(source)
+      .then((value) => {
+        this.#fetched = checked(value, this.kind);
+        return this.#fetched;
+      })
+      .catch((error: unknown) => {
+        this.#current = undefined;
+        throw error instanceof TurnlogError ? error : unavailable(`no ${this.kind}`, error);
+      });
+    return this.#current;
+  }
+
+  /** Drops a refused secret, and says if another can be had. Calls refused together fetch once. */
+  discard(secret: string): boolean {
+    if (this.#fetched === secret) {
+      this.#fetched = undefined;
+      this.#current = undefined;
+    }
+    return typeof this.#source === "function";
+  }
+}

@@ -1,0 +1,112 @@
+import { overLimit } from "../protocol/errors.ts";
+import type { TurnEvent } from "../protocol/events.ts";
+import { LIMITS } from "../protocol/limits.ts";
+
+/** Characters in a batch. At three bytes each, it stays far below the limit of a request. */
+const BATCH_LENGTH = 2 ** 20;
+/** Deltas are joined up to here, so that even a fully escaped one fits in a batch. */
+const JOINED_LENGTH = 2 ** 17;
+/** Leaves room for the rest of the request. */
+const EVENT_BYTES = LIMITS.requestBytes - 4096;
+
+const JOINABLE: ReadonlySet<string> = new Set([
+  "session.text.delta",
+  "session.reasoning.delta",
+  "session.tool.input.delta",
+]);
+
+/** An event as JSON text, or the id of a signal to acknowledge. */
+type Entry = { json: string } | { ack: string };
+
+export interface Batch {
+  events: string[];
+  ack: string[];
+}
+
+/** A delta's JSON up to its text. Deltas with the same head belong to the same part. */
+export function deltaHead(type: string, rest: object = {}): string {
+  return JSON.stringify({ type, payload: { ...rest, delta: "" } }).slice(0, -'""}}'.length);
+}
+
+/**
+ * What a turn has written and the service has not confirmed, in order. Events become text as they
+ * enter, so a caller that changes an object afterwards changes nothing here.
+ */
+export class EventQueue {
+  /** Characters held. */
+  length = 0;
+  #entries: Entry[] = [];
+  /** The newest delta, while more may still be joined to it. */
+  #head = "";
+  #text = "";
+
+  /** How many entries there are. Nothing is joined to an entry once it has been counted. */
+  count(): number {
+    this.#seal();
+    return this.#entries.length;
+  }
+
+  add(event: TurnEvent): void {
+    if (JOINABLE.has(event.type) && event.metadata === undefined) {
+      const { delta, ...rest } = event.payload;
+      if (typeof delta === "string") {
+        this.addDelta(deltaHead(event.type, rest), delta);
+        return;
+      }
+    }
+    this.#seal();
+    this.#push(JSON.stringify(event));
+  }
+
+  addDelta(head: string, text: string): void {
+    if (head !== this.#head || this.#text.length + text.length > JOINED_LENGTH) this.#seal();
+    this.#head = head;
+    this.#text += text;
+    this.length += text.length;
+    // One that is too large is refused now, to the caller who wrote it.
+    if (text.length > JOINED_LENGTH) this.#seal();
+  }
+
+  addAck(id: string): void {
+    this.#seal();
+    this.#entries.push({ ack: id });
+  }
+
+  /** The oldest entries. The service applies acks after a call's events, so none may follow one. */
+  peek(maxEntries: number): Batch {
+    this.#seal();
+    const batch: Batch = { events: [], ack: [] };
+    let length = 0;
+    for (const entry of this.#entries.slice(0, maxEntries)) {
+      const isFirst = length === 0;
+      length += "ack" in entry ? entry.ack.length : entry.json.length;
+      if (!isFirst && length > BATCH_LENGTH) break;
+      if ("ack" in entry) batch.ack.push(entry.ack);
+      else if (batch.ack.length > 0) break;
+      else batch.events.push(entry.json);
+    }
+    return batch;
+  }
+
+  remove({ events, ack }: Batch): void {
+    this.#entries.splice(0, events.length + ack.length);
+    for (const json of events) this.length -= json.length;
+  }
+
+  #seal(): void {
+    const [head, text] = [this.#head, this.#text];
+    if (head === "") return;
+    this.#head = "";
+    this.#text = "";
+    this.length -= text.length;
+    this.#push(`${head}${JSON.stringify(text)}}}`);
+  }
+
+  #push(json: string): void {
+    if (json.length * 3 > EVENT_BYTES && new TextEncoder().encode(json).length > EVENT_BYTES) {
+      throw overLimit("requestBytes", LIMITS.requestBytes, "the size of an event");
+    }
+    this.#entries.push({ json });
+    this.length += json.length;
+  }
+}

@@ -1,0 +1,63 @@
+import { TurnlogError } from "../protocol/errors.ts";
+import type { Result } from "../protocol/methods/index.ts";
+import type { Turnlog } from "./turnlog.ts";
+
+/** At three bytes a character, a page stays far below the limit of a request. */
+const PAGE = { length: 2 ** 21, messages: 2000 };
+
+export type SessionExport = Result<"session.export">;
+
+export interface ImportOptions {
+  profile?: string | undefined;
+  agent?: string | undefined;
+  /** A repeat with the same key makes no second session. */
+  idempotencyKey?: string | undefined;
+  signal?: AbortSignal | undefined;
+  /** Called after each page, with counts of messages. */
+  onProgress?: ((progress: { sent: number; total: number }) => void) | undefined;
+}
+
+function pageFrom(messages: SessionExport["messages"], offset: number): SessionExport["messages"] {
+  const page = messages.slice(offset, offset + PAGE.messages);
+  let length = 0;
+  const overflow = page.findIndex((message) => {
+    length += JSON.stringify(message).length;
+    return length > PAGE.length;
+  });
+  return overflow < 0 ? page : page.slice(0, Math.max(1, overflow));
+}
+
+/** The service counts messages within a page; the caller knows only the whole. */
+function renumbered(error: unknown, offset: number): unknown {
+  if (!(error instanceof TurnlogError)) return error;
+  const shift = (text: string): string =>
+    text.replace(/^messages\[(\d+)\]/, (_, index) => `messages[${offset + Number(index)}]`);
+  const field = error.data?.field;
+  const data = typeof field === "string" ? { ...error.data, field: shift(field) } : error.data;
+  return new TurnlogError(error.code, shift(error.message), data);
+}
+
+/** Creates a session from an export of any size. The session is absent until all of it is stored. */
+export async function importSession(
+  client: Turnlog,
+  { info, messages }: SessionExport,
+  { profile, agent, idempotencyKey, signal, onProgress }: ImportOptions = {},
+): Promise<{ session_id: string }> {
+  if (!Array.isArray(messages)) throw new TurnlogError("badParams", "messages: expected an array");
+  let session_id: string | undefined;
+  let offset = 0;
+  do {
+    const page = pageFrom(messages, offset);
+    const place = session_id ? { session_id, offset } : { info, idempotency_key: idempotencyKey };
+    const more = offset + page.length < messages.length;
+    const params = { profile, agent, ...place, messages: page, more };
+    try {
+      ({ session_id } = await client.call("session.import", params, { signal }));
+    } catch (error) {
+      throw renumbered(error, offset);
+    }
+    offset += page.length;
+    onProgress?.({ sent: offset, total: messages.length });
+  } while (offset < messages.length);
+  return { session_id };
+}

@@ -1,0 +1,42 @@
+export { type ErrorKind, TurnlogError } from "../protocol/errors.ts";
+export type { ContentEvent, KnownEvent, SessionEvent, TurnEvent } from "../protocol/events.ts";
+export type {
+  AssistantMessage,
+  FileAttachment,
+  Message,
+  Part,
+  StructuredError,
+  TokenUsage,
+  ToolContent,
+  ToolPart,
+  UserMessage,
+} from "../protocol/messages.ts";
+export type { MethodName, Params, Result } from "../protocol/methods/index.ts";
+export type { Signal, Turn } from "../protocol/methods/turns.ts";
+export type { OpenRequest, SessionInfo, TurnState } from "../protocol/state.ts";
+export type { Notification, Snapshot } from "../protocol/subscription.ts";
+export { spokenText } from "../transcript/parts.ts";
+export { type Agent, type AgentOptions, startAgent } from "./agent.ts";
+export {
+  type AgentTurn,
+  type AnsweredCall,
+  type Ask,
+  approvalOf,
+  isApproved,
+  type ToolCall,
+  type TurnCorrection,
+} from "./agent-turn.ts";
+export type { CredentialSource } from "./credential.ts";
+export { type ImportOptions, importSession, type SessionExport } from "./import-session.ts";
+export { listMessages } from "./list-messages.ts";
+export {
+  handleTurn,
+  runTurn,
+  type TurnHandler,
+  type TurnResult,
+  type WorkOptions,
+} from "./run-turn.ts";
+export { type SubscribeOptions, subscribe } from "./subscribe.ts";
+export { type CallOptions, Turnlog, type TurnlogOptions } from "./turnlog.ts";
+export { type Connection, Viewer, type ViewerOptions, type ViewerState } from "./viewer.ts";
+export { type WebhookContext, type WebhookOptions, webhookHandler } from "./webhook.ts";

@@ -1,0 +1,32 @@
+import { type ErrorKind, TurnlogError, type WireError } from "../protocol/errors.ts";
+import { isObject } from "../protocol/json.ts";
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function isWireError(value: unknown): value is WireError {
+  return isObject(value) && typeof value.code === "number" && typeof value.message === "string";
+}
+
+/** For a reply that did not come from the service, but from a proxy or from another server. */
+function kindOf(status: number): ErrorKind {
+  if (status >= 500 || status === 429 || status === 408) return "unavailable";
+  return status === 413 ? "tooLarge" : "badRequest";
+}
+
+/** The result that a reply holds. Throws the error that it holds instead. */
+export function resultOf({ ok, status, headers }: Response, text: string, url: string): unknown {
+  const body = parsed(text);
+  if (ok && isObject(body)) return body;
+  const wire = isObject(body) && isWireError(body.error) ? body.error : undefined;
+  const seconds = Number(headers.get("retry-after"));
+  const data = seconds > 0 ? { ...wire?.data, retry_after_ms: seconds * 1000 } : wire?.data;
+  if (wire) throw new TurnlogError(status === 429 ? "unavailable" : wire.code, wire.message, data);
+  const message = `${url} answered HTTP ${status}, which is not a reply from Turnlog`;
+  throw new TurnlogError(kindOf(status), message, data);
+}

@@ -1,0 +1,120 @@
+import { TurnlogError } from "../protocol/errors.ts";
+import type { Params } from "../protocol/methods/index.ts";
+import type { Turn } from "../protocol/methods/turns.ts";
+import { AgentTurn, structured } from "./agent-turn.ts";
+import { pause } from "./backoff.ts";
+import { Lease } from "./lease.ts";
+import { TurnWriter } from "./turn-writer.ts";
+import type { CallOptions, Turnlog } from "./turnlog.ts";
+
+/** How long a handler whose turn is over may tidy up. One that hangs is then left behind. */
+const GRACE_MS = 1000;
+
+/** Returning completes the turn; throwing fails it. */
+export type TurnHandler = (turn: AgentTurn) => unknown;
+
+export interface TurnResult {
+  sessionId: string;
+  turnId: string;
+  outcome: "succeeded" | "suspended" | "interrupted" | "expired" | "superseded";
+}
+
+/** How turns are taken, by a claim loop or a webhook. */
+export interface WorkOptions {
+  /** How soon a dead agent's turn is offered again. Default 30000. It does not limit a turn. */
+  leaseMs?: number | undefined;
+  /** False leaves `turn.context` empty, for an agent that keeps its own. */
+  context?: boolean | undefined;
+  /** Told of each failed turn, and when the service cannot be reached. Default: `console.error`. */
+  onError?: ((error: unknown, turn?: { sessionId: string; turnId: string }) => void) | undefined;
+}
+
+export const logError: NonNullable<WorkOptions["onError"]> = (error, turn) =>
+  console.error(turn ? `turnlog: a turn of ${turn.sessionId} failed:` : "turnlog:", error);
+
+function lossOf(error: unknown): TurnResult["outcome"] | undefined {
+  if (!(error instanceof TurnlogError) || error.kind !== "leaseLost") return undefined;
+  const reason = error.data?.reason as TurnResult["outcome"] | "completed";
+  return reason === "completed" ? "succeeded" : reason;
+}
+
+/** Settles with the handler, or a little after its turn was taken from it. */
+async function work(handler: TurnHandler, turn: AgentTurn): Promise<void> {
+  const settled = new AbortController();
+  const abandoned = new Promise<void>((resolve) => {
+    turn.signal.addEventListener("abort", () => {
+      if (lossOf(turn.signal.reason) !== "suspended") resolve(pause(GRACE_MS, settled.signal));
+    });
+  });
+  try {
+    await Promise.race([handler(turn), abandoned]);
+  } finally {
+    settled.abort();
+  }
+}
+
+/**
+ * Runs a handler on a turn that `turn.start` or `turn.claim` gave, and ends the turn. If the turn
+ * fails, rejects with the cause once the failure is stored.
+ */
+export async function handleTurn(
+  client: Turnlog,
+  taken: Turn,
+  handler: TurnHandler,
+): Promise<TurnResult> {
+  const lease = new Lease(client, taken);
+  const writer = new TurnWriter(lease);
+  const { stopped } = writer;
+  let lateFault: { error: unknown } | undefined;
+  const stop = (error: unknown): void => {
+    if (lossOf(stopped.reason) === "suspended" && !lossOf(error)) lateFault = { error };
+    writer.stop(error);
+  };
+  await work(handler, new AgentTurn(client, taken, lease, writer)).catch(stop);
+  await writer.flush().catch(stop);
+  // The turn waits for its answers all the same, but the handler's error must not vanish.
+  if (lateFault) throw lateFault.error;
+  const failed = stopped.aborted;
+  const ending = failed
+    ? { outcome: "failed" as const, error: structured(stopped.reason) }
+    : { outcome: "succeeded" as const };
+  const ids = { sessionId: taken.session_id, turnId: taken.turn_id };
+  try {
+    await lease.release("completed", () => lease.call("turn.complete", ending));
+  } catch (error) {
+    lease.drop(error);
+    const outcome = lossOf(error);
+    if (outcome) return { ...ids, outcome };
+    throw stopped.reason;
+  }
+  if (failed) throw stopped.reason;
+  return { ...ids, outcome: "succeeded" };
+}
+
+/** `handleTurn`, where no caller is there to catch its error. */
+export async function handleUnattended(
+  client: Turnlog,
+  taken: Turn,
+  handler: TurnHandler,
+  { onError = logError }: WorkOptions,
+): Promise<void> {
+  try {
+    await handleTurn(client, taken, handler);
+  } catch (error) {
+    onError(error, { sessionId: taken.session_id, turnId: taken.turn_id });
+  }
+}
+
+/**
+ * Starts a turn with `params.prompt`, or takes the session's waiting one, and runs a handler on it.
+ * Resolves with null if there was no prompt and nothing waited.
+ */
+export async function runTurn(
+  client: Turnlog,
+  params: Params<"turn.start">,
+  handler: TurnHandler,
+  options?: CallOptions,
+): Promise<TurnResult | null> {
+  const taken = await client.call("turn.start", params, options);
+  return taken.turn_id === null ? null : handleTurn(client, taken, handler);
+}

@@ -1,0 +1,87 @@
+import { TurnlogError } from "../protocol/errors.ts";
+import { type Cursor, type Notification, PING, PONG } from "../protocol/subscription.ts";
+import type { Turnlog } from "./turnlog.ts";
+
+/** Node's WebSocket takes headers where others take subprotocols. */
+type SocketWithHeaders = new (url: string, init: { headers: Record<string, string> }) => WebSocket;
+
+/** A URL takes only a token. A key mints one or, if it has a scope and cannot, goes in a header. */
+export async function openSocket(
+  client: Turnlog,
+  sessionId: string,
+  { after, epoch }: Cursor,
+  signal: AbortSignal,
+): Promise<{ socket: WebSocket; secret: string }> {
+  const url = new URL(`${client.url}/sessions/${encodeURIComponent(sessionId)}/ws`);
+  url.protocol = url.protocol.replace("http", "ws");
+  if (after !== undefined) url.searchParams.set("after", String(after));
+  if (epoch !== undefined) url.searchParams.set("epoch", epoch);
+  const secret = await client.credential.get();
+  const token = client.credential.kind === "token" ? secret : await mint(client, sessionId, signal);
+  signal.throwIfAborted();
+  if (token !== undefined) {
+    url.searchParams.set("token", token);
+    return { socket: new WebSocket(url.href), secret };
+  }
+  try {
+    const headers = { authorization: `Bearer ${secret}` };
+    return {
+      socket: new (WebSocket as unknown as SocketWithHeaders)(url.href, { headers }),
+      secret,
+    };
+  } catch {
+    throw new TurnlogError("forbidden", "here a viewer needs a `token`, or a key without a scope");
+  }
+}
+
+async function mint(
+  client: Turnlog,
+  session_id: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  try {
+    const options = { signal, retryMs: 0 };
+    return (await client.call("token.create", { scope: "read", session_id }, options)).token;
+  } catch (error) {
+    if (error instanceof TurnlogError && error.kind === "forbidden") return undefined;
+    throw error;
+  }
+}
+
+/**
+ * Passes on a socket's notifications until it closes, falls silent or is aborted. Resolves with its
+ * close code, if it gave one, and rejects if `receive` throws.
+ */
+export function readSocket(
+  socket: WebSocket,
+  receive: (notification: Notification) => void,
+  heartbeatMs: number,
+  signal: AbortSignal,
+): Promise<number | undefined> {
+  const { promise, resolve, reject } = Promise.withResolvers<number | undefined>();
+  const leave = (): void => resolve(undefined);
+  let silentBeats = 0;
+  const heartbeat = setInterval(() => {
+    if (++silentBeats > 1) leave();
+    else if (socket.readyState === WebSocket.OPEN) socket.send(PING);
+  }, heartbeatMs);
+  socket.onmessage = ({ data }) => {
+    silentBeats = 0;
+    try {
+      if (data !== PONG && !signal.aborted) receive(JSON.parse(data));
+    } catch (error) {
+      reject(error);
+    }
+  };
+  socket.onclose = ({ code }) => resolve(code);
+  // Node 22 reports a failed handshake with no close event.
+  socket.onerror = leave;
+  signal.addEventListener("abort", leave);
+  if (signal.aborted) leave();
+  return promise.finally(() => {
+    clearInterval(heartbeat);
+    signal.removeEventListener("abort", leave);
+    socket.onmessage = null;
+    socket.close();
+  });
+}

@@ -1,0 +1,118 @@
+import { overLimit } from "../protocol/errors.ts";
+import type { TurnEvent } from "../protocol/events.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { EventQueue } from "./event-queue.ts";
+import { isRefusal, type Lease } from "./lease.ts";
+
+/** Past this many unsent characters, a writer that awaits its writes is made to wait. */
+const HIGH_WATER = 2 ** 21;
+/** Past this many, a writer that does not wait has its turn failed, not its memory exhausted. */
+const MAX_UNSENT = 2 ** 26;
+
+const ACCEPTED = Promise.resolve();
+
+/** Awaiting a write is optional, so a refusal must not be an unhandled rejection. */
+function optional(promise: Promise<void>): Promise<void> {
+  promise.catch(() => {});
+  return promise;
+}
+
+/** Sends a turn's events in order: one batch in flight, and what gathers meanwhile goes next. */
+export class TurnWriter {
+  readonly #lease: Lease;
+  readonly #queue = new EventQueue();
+  readonly #stopped = new AbortController();
+  /** Events stored under this lease. */
+  #offset = 0;
+  /** Entries confirmed, acks included. */
+  #confirmed = 0;
+  /** Settles with the batch in flight, and never rejects. */
+  #sending: Promise<void> | undefined;
+  #room: Promise<void> | undefined;
+  #maxEntries: number = LIMITS.batchEvents;
+  /** Why nothing more can be sent. */
+  #failure: { error: unknown } | undefined;
+
+  constructor(lease: Lease) {
+    this.#lease = lease;
+    lease.ended.addEventListener("abort", () => {
+      if (lease.ended.reason?.data?.reason !== "completed") this.stop(lease.ended.reason);
+    });
+  }
+
+  /** Aborted when the turn ends in any way but by success. */
+  get stopped(): AbortSignal {
+    return this.#stopped.signal;
+  }
+
+  /** Takes no more writes. Those already taken are still sent. */
+  stop(cause: unknown): void {
+    this.#stopped.abort(cause);
+  }
+
+  write(event: TurnEvent): Promise<void> {
+    return this.#accept(() => this.#queue.add(event));
+  }
+
+  writeDelta(head: string, text: string): Promise<void> {
+    return this.#accept(() => this.#queue.addDelta(head, text));
+  }
+
+  acknowledge(signalId: string): Promise<void> {
+    return this.#accept(() => this.#queue.addAck(signalId));
+  }
+
+  /** Resolves once everything written so far is stored. */
+  async flush(): Promise<void> {
+    const target = this.#confirmed + this.#queue.count();
+    while (this.#confirmed < target) {
+      if (this.#failure) throw this.#failure.error;
+      await this.#send();
+    }
+  }
+
+  #accept(add: () => void): Promise<void> {
+    const closed = this.stopped.aborted ? this.stopped : this.#lease.ended;
+    if (closed.aborted) return optional(Promise.reject(closed.reason));
+    add();
+    this.#send();
+    if (this.#queue.length <= HIGH_WATER) return ACCEPTED;
+    if (this.#queue.length > MAX_UNSENT) {
+      this.stop(overLimit("unsent", MAX_UNSENT, "the text that waits to be sent"));
+    }
+    this.#room ??= optional(
+      this.flush().finally(() => {
+        this.#room = undefined;
+      }),
+    );
+    return this.#room;
+  }
+
+  /** Starts in a microtask, so that what one piece of code writes goes in one batch. */
+  #send(): Promise<void> {
+    this.#sending ??= ACCEPTED.then(() => this.#sendBatch()).then(() => {
+      this.#sending = undefined;
+      if (!this.#failure && this.#queue.count() > 0) this.#send();
+    });
+    return this.#sending;
+  }
+
+  async #sendBatch(): Promise<void> {
+    const batch = this.#queue.peek(this.#maxEntries);
+    const size = batch.events.length + batch.ack.length;
+    try {
+      await this.#lease.append(batch.events, this.#offset, batch.ack);
+      this.#queue.remove(batch);
+      this.#offset += batch.events.length;
+      this.#confirmed += size;
+    } catch (error) {
+      if (isRefusal(error) && size > 1) {
+        // A batch is all or nothing. Halving it saves all that came before the bad event.
+        this.#maxEntries = Math.ceil(size / 2);
+      } else {
+        this.#failure = { error };
+        this.stop(error);
+      }
+    }
+  }
+}

@@ -1,0 +1,130 @@
+import { TurnlogError } from "../protocol/errors.ts";
+import { randomHex } from "../protocol/ids.ts";
+import { MAX_WAIT_MS } from "../protocol/limits.ts";
+import type { MethodName, Params, Result } from "../protocol/methods/index.ts";
+import { backoffMs, isTransient, pause, unavailable } from "./backoff.ts";
+import { Credential, type CredentialSource } from "./credential.ts";
+import { resultOf } from "./reply.ts";
+
+/** Rides out a restart or a deploy. */
+const RETRY_MS = 60_000;
+/** Outlasts the longest poll, and a full-size request on a slow line. */
+const TIMEOUT_MS = 2 * MAX_WAIT_MS;
+
+export interface TurnlogOptions {
+  /** Where the service is, such as `https://turnlog.example.com`. */
+  url: string | URL;
+  /** An API key. Keep it on a server. */
+  key?: CredentialSource | undefined;
+  /** A token. A function is called at first use, and again when its token is refused. */
+  token?: CredentialSource | undefined;
+  /** How long a call is repeated while the service is unavailable. Default 60000; 0 for never. */
+  retryMs?: number | undefined;
+  /** Replaces the global `fetch`, such as with a service binding's. */
+  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+}
+
+export interface CallOptions {
+  /** Ends the call with the signal's reason. A write may have been stored by then. */
+  signal?: AbortSignal | undefined;
+  retryMs?: number | undefined;
+  /** How long one attempt may take. Default 120000. */
+  timeoutMs?: number | undefined;
+  /** Default: a random one, which every retry of this call repeats. */
+  idempotencyKey?: string | undefined;
+}
+
+function baseUrl(input: string | URL): string {
+  const url = URL.canParse(input) ? new URL(input) : undefined;
+  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
+    throw new TurnlogError("badParams", "url: expected an http:// or https:// address");
+  }
+  return url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+/** Calls the service. It holds no connection, so there is nothing to close. */
+export class Turnlog {
+  /** Without a trailing slash. */
+  readonly url: string;
+  readonly credential: Credential;
+  readonly retryMs: number;
+  readonly #fetch: TurnlogOptions["fetch"];
+
+  constructor({ url, key, token, retryMs = RETRY_MS, fetch }: TurnlogOptions) {
+    const source = key ?? token;
+    if (source === undefined || (key !== undefined && token !== undefined)) {
+      throw new TurnlogError("unauthenticated", "expected either `key` or `token`");
+    }
+    this.url = baseUrl(url);
+    this.credential = new Credential(key === undefined ? "token" : "key", source);
+    this.retryMs = retryMs;
+    this.#fetch = fetch;
+  }
+
+  /** Calls a method. Rejects with a `TurnlogError`, or with the reason of `options.signal`. */
+  async call<M extends MethodName>(
+    method: M,
+    params: Params<M>,
+    options?: CallOptions,
+  ): Promise<Result<M>> {
+    return this.callJson(method, JSON.stringify(params ?? {}), options);
+  }
+
+  /** `call`, for params that are JSON text already. */
+  async callJson<M extends MethodName>(
+    method: M,
+    body: string,
+    options: CallOptions = {},
+  ): Promise<Result<M>> {
+    const { signal, retryMs = this.retryMs, idempotencyKey = randomHex(32) } = options;
+    let giveUpAt: number | undefined;
+    let refreshed = false;
+    for (let failures = 1; ; failures++) {
+      let secret = "";
+      try {
+        secret = await this.credential.get();
+        const headers = {
+          authorization: `Bearer ${secret}`,
+          "content-type": "application/json",
+          "idempotency-key": idempotencyKey,
+        };
+        return (await this.#post(`${this.url}/rpc/${method}`, headers, body, options)) as Result<M>;
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (error instanceof TurnlogError && error.kind === "unauthenticated") {
+          if (!this.credential.discard(secret) || refreshed) throw error;
+          refreshed = true;
+          continue;
+        }
+        giveUpAt ??= Date.now() + retryMs;
+        const left = giveUpAt - Date.now();
+        if (!isTransient(error) || left <= 0) throw error;
+        const wait = backoffMs(failures) + Number(error.data?.retry_after_ms ?? 0);
+        await pause(Math.min(wait, left), signal);
+      }
+    }
+  }
+
+  async #post(
+    url: string,
+    headers: Record<string, string>,
+    body: string,
+    { signal, timeoutMs = TIMEOUT_MS }: CallOptions,
+  ): Promise<unknown> {
+    signal?.throwIfAborted();
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort(new Error(`no reply in ${timeoutMs} ms`));
+    const timer = setTimeout(abort, timeoutMs);
+    signal?.addEventListener("abort", abort);
+    try {
+      const init = { method: "POST", headers, body, signal: attempt.signal };
+      const response = await (this.#fetch ?? fetch)(url, init);
+      return resultOf(response, await response.text(), url);
+    } catch (error) {
+      throw error instanceof TurnlogError ? error : unavailable(`cannot reach ${this.url}`, error);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+}
