@@ -1,0 +1,29 @@
+export const NEVER = Number.POSITIVE_INFINITY;
+
+/** An object's one alarm. Setting it is a billed write, so it is only ever moved earlier. */
+export class Alarm {
+  readonly #storage: DurableObjectStorage;
+  /** Unknown after waking, and so treated as unset. */
+  #at = NEVER;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+  }
+
+  /** `at` must be the earliest of all that is due. */
+  ringBy(at: number): void {
+    if (at >= this.#at) return;
+    this.#at = at;
+    void this.#storage.setAlarm(Math.max(at, Date.now()));
+  }
+
+  /** Call when it has rung, or when the object's storage was erased. */
+  forget(): void {
+    this.#at = NEVER;
+  }
+}
+
+/** Doubles from one second with each failure, up to `maxMs`. */
+export function backoff(failures: number, maxMs: number): number {
+  return Math.min(500 * 2 ** failures, maxMs);
+}

@@ -1,0 +1,27 @@
+import type { Inbox } from "../inbox/inbox.ts";
+import type { Session } from "../session/session.ts";
+
+export interface Env {
+  SESSIONS: DurableObjectNamespace<Session>;
+  INBOXES: DurableObjectNamespace<Inbox>;
+  DB: D1Database;
+  ASSETS: Fetcher;
+  TURNLOG_ROOT_KEY?: string;
+  /** Set by the local launchers. Allows webhooks over plain HTTP. */
+  TURNLOG_LOCAL?: string;
+  /** How long deltas outlive their turn. */
+  TURNLOG_DELTA_TTL_MS?: string;
+}
+
+/** Ids are unique within a tenant, and either may hold any character. */
+export function objectName(tenant: string, id: string): string {
+  return JSON.stringify([tenant, id]);
+}
+
+export function sessionStub(env: Env, tenant: string, id: string): DurableObjectStub<Session> {
+  return env.SESSIONS.getByName(objectName(tenant, id));
+}
+
+export function inboxStub(env: Env, tenant: string, agent: string): DurableObjectStub<Inbox> {
+  return env.INBOXES.getByName(objectName(tenant, agent));
+}

@@ -1,0 +1,35 @@
+import { type DrizzleSqliteDODatabase, drizzle } from "drizzle-orm/durable-sqlite";
+
+// What the Session and Inbox objects share about their SQLite.
+
+export type ObjectDatabase = DrizzleSqliteDODatabase;
+
+const FORMAT_KEY = "format";
+
+export function openDatabase(storage: DurableObjectStorage): ObjectDatabase {
+  return drizzle(storage);
+}
+
+/** Reads without writing, so that asking about an unknown object stores nothing. */
+export function hasSchema(storage: DurableObjectStorage): boolean {
+  return storage.kv.get(FORMAT_KEY) !== undefined;
+}
+
+/** Applies the migrations that this object lacks. Drizzle's own migrator writes on every wake. */
+export function migrate(storage: DurableObjectStorage, migrations: readonly string[]): void {
+  const format = storage.kv.get<number>(FORMAT_KEY) ?? 0;
+  if (format >= migrations.length) return;
+  storage.transactionSync(() => {
+    for (const migration of migrations.slice(format)) storage.sql.exec(migration);
+    storage.kv.put(FORMAT_KEY, migrations.length);
+  });
+}
+
+/** Builds a statement at its first use: building costs more than running. */
+export function lazy<T>(build: () => T): () => T {
+  let built: T | undefined;
+  return () => {
+    built ??= build();
+    return built;
+  };
+}

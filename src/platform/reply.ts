@@ -1,0 +1,118 @@
+import { overLimit } from "../protocol/errors.ts";
+import { PAGE_LENGTH } from "../protocol/limits.ts";
+
+/** A result as JSON text: whole, or streamed when it is large. */
+export type Body = string | ReadableStream<Uint8Array>;
+
+/** JSON text that goes out as it is stored, without being parsed. It is read once, lazily. */
+export class RawJson {
+  readonly pieces: Iterable<string>;
+
+  constructor(pieces: Iterable<string>) {
+    this.pieces = pieces;
+  }
+}
+
+/** A whole result that is already encoded. */
+export class Encoded {
+  readonly body: Body;
+
+  constructor(body: Body) {
+    this.body = body;
+  }
+}
+
+/** What a handler returns for the result type `R`. */
+export type Reply<R> = Encoded | (R extends unknown ? { [K in keyof R]: R[K] | RawJson } : never);
+
+/** An array of items, each the JSON text of one or more elements. */
+export function rawArray(items: Iterable<string>): RawJson {
+  return new RawJson(
+    (function* () {
+      let separator = "";
+      yield "[";
+      for (const item of items) {
+        yield separator + item;
+        separator = ",";
+      }
+      yield "]";
+    })(),
+  );
+}
+
+function* piecesOf(result: object): Generator<string> {
+  const entries = Object.entries(result);
+  const plain = JSON.stringify(Object.fromEntries(entries.filter(([, value]) => !(value instanceof RawJson))));
+  let separator = plain === "{}" ? "" : ",";
+  yield plain.slice(0, -1);
+  for (const [key, value] of entries) {
+    if (!(value instanceof RawJson)) continue;
+    yield `${separator}${JSON.stringify(key)}:`;
+    yield* value.pieces;
+    separator = ",";
+  }
+  yield "}";
+}
+
+/** For results that a page budget already bounds. */
+export function encodeWhole(result: object): string {
+  return [...piecesOf(result)].join("");
+}
+
+/** This kind of stream waits for the reader, and for the object's writes to be durable. */
+export function streamOf(pieces: Iterable<string> | AsyncIterable<string>): ReadableStream<Uint8Array> {
+  const { readable, writable } = new IdentityTransformStream();
+  const writer = writable.getWriter();
+  const encoder = new TextEncoder();
+  const pump = async (): Promise<void> => {
+    for await (const piece of pieces) await writer.write(encoder.encode(piece));
+    await writer.close();
+  };
+  // The reader sees a broken body, never a short one that looks whole.
+  pump().catch((error: unknown) => writer.abort(error).catch(() => undefined));
+  return readable;
+}
+
+/** Joins small pieces. Each but the last is at least `length` long. */
+function* gathered(pieces: Iterable<string>, length: number): Generator<string> {
+  let text = "";
+  for (const piece of pieces) {
+    text += piece;
+    if (text.length < length) continue;
+    yield text;
+    text = "";
+  }
+  if (text) yield text;
+}
+
+export function encode(result: object): Body {
+  if (result instanceof Encoded) return result.body;
+  if (!Object.values(result).some((value) => value instanceof RawJson)) return JSON.stringify(result);
+  const pages = gathered(piecesOf(result), PAGE_LENGTH);
+  const first = pages.next().value ?? "";
+  if (first.length < PAGE_LENGTH) return first;
+  return streamOf(
+    (function* () {
+      yield first;
+      yield* pages;
+    })(),
+  );
+}
+
+/** Just under what a socket frame may hold; a larger one would vanish silently. */
+const FRAME_BYTES = 30 * 1024 * 1024;
+
+/** For transports that cannot stream. */
+export async function textOf(body: Body): Promise<string> {
+  if (typeof body === "string") return body;
+  const decoder = new TextDecoder();
+  let [text, bytes] = ["", 0];
+  for await (const chunk of body) {
+    bytes += chunk.byteLength;
+    if (bytes > FRAME_BYTES) {
+      throw overLimit("frameBytes", FRAME_BYTES, "this result, which POST /rpc/<method> can stream,");
+    }
+    text += decoder.decode(chunk, { stream: true });
+  }
+  return text;
+}

@@ -1,0 +1,183 @@
+import { TurnlogError } from "../protocol/errors.ts";
+import type { KnownType, Payload, SessionEvent } from "../protocol/events.ts";
+import { derivedMessageId } from "../protocol/ids.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { Message } from "../protocol/messages.ts";
+import type { SessionState, TurnState } from "../protocol/state.ts";
+import { fold } from "../transcript/fold.ts";
+import type { Transcript } from "../transcript/transcript.ts";
+
+export interface Lease {
+  id: string;
+  ms: number;
+  expiresAt: number;
+  /** Events sent under it. */
+  offset: number;
+  /** Characters written to the open step. */
+  stepLength: number;
+}
+
+/** A session as of one commit. The lease and the secrets are in no event. */
+export interface Head {
+  state: SessionState;
+  seq: number;
+  epoch: string;
+  lease: Lease | null;
+  /** Answers to `secret` and `sudo` requests, by request id. */
+  secrets: Record<string, JsonObject>;
+}
+
+export interface Placed {
+  /** The `seq` of the event that added the message. */
+  position: number;
+  message: Message;
+}
+
+export interface Change extends Placed {
+  seq: number;
+}
+
+/** What earlier commits stored. */
+export interface History {
+  find(id: string): Placed | undefined;
+  from(position: number): Iterable<Placed>;
+  event(seq: number): SessionEvent | undefined;
+  receipt(key: string): unknown;
+}
+
+/** The service's event ids spell their `seq`, so they need no index. */
+export function eventIdPrefix(epoch: string): string {
+  return `evt_${epoch}`;
+}
+
+/**
+ * One command's effect, not yet stored. Each event is folded as it is emitted, so the command sees
+ * its own work. A command that throws leaves nothing behind. It does no I/O of its own.
+ */
+export class Draft {
+  readonly base: Head;
+  readonly now: number;
+  readonly events: SessionEvent[] = [];
+  /** The ids that callers chose for their events. */
+  readonly ownIds: [eventId: string, seq: number][] = [];
+  readonly changes = new Map<string, Change>();
+  readonly receipts = new Map<string, unknown>();
+  /** Stored messages from this position on were removed. */
+  removedFrom = Number.POSITIVE_INFINITY;
+  state: SessionState;
+  seq: number;
+  lease: Head["lease"];
+  secrets: Head["secrets"];
+  readonly #history: History;
+
+  readonly #transcript: Transcript = {
+    get: (id) => this.find(id)?.message,
+    add: (message) => {
+      const event = this.events.at(-1);
+      const isOwn =
+        event?.type === "session.prompt.delivered" ||
+        message.id === derivedMessageId(event?.eventId ?? "");
+      if (!isOwn) this.checkFree(message.id);
+      this.changes.set(message.id, { position: this.seq, seq: this.seq, message });
+    },
+    replace: (message) => {
+      const position = this.find(message.id)?.position ?? this.seq;
+      this.changes.set(message.id, { position, seq: this.seq, message });
+    },
+    removeFrom: (id) => {
+      const from = this.find(id)?.position ?? 0;
+      this.removedFrom = Math.min(this.removedFrom, from);
+      for (const [key, { position }] of this.changes) if (position >= from) this.changes.delete(key);
+    },
+  };
+
+  constructor(base: Head, history: History, now: number) {
+    this.base = base;
+    this.#history = history;
+    this.now = now;
+    this.state = base.state;
+    this.seq = base.seq;
+    this.lease = base.lease;
+    this.secrets = base.secrets;
+  }
+
+  get turn(): TurnState {
+    return this.state.turn;
+  }
+
+  get sessionId(): string {
+    return this.state.session.session_id;
+  }
+
+  /** Writes an event that the fold interprets. `extra` holds a caller's own envelope fields. */
+  emit<T extends KnownType>(type: T, payload: Payload<T>, extra?: JsonObject): void {
+    if (type.startsWith("session.")) this.mint(type, { ...payload, sessionID: this.sessionId }, extra);
+    else this.mint(type, { ...payload }, { managed: true });
+  }
+
+  /** Writes an event of any type, under an id and a time of the service's. */
+  mint(type: string, payload: JsonObject, extra?: JsonObject): void {
+    const seq = this.seq + 1;
+    const eventId = eventIdPrefix(this.base.epoch) + seq.toString(16).padStart(10, "0");
+    const { sessionId, now: timestamp } = this;
+    this.apply({ seq, type, sessionId, eventId, timestamp, payload, ...extra });
+  }
+
+  /** Takes a whole event: a new one with the next `seq`, or a stored one on waking. */
+  apply(event: SessionEvent): void {
+    this.seq = event.seq;
+    this.events.push(event);
+    this.state = fold(this.state, event, this.#transcript);
+  }
+
+  find(id: string): Placed | undefined {
+    const changed = this.changes.get(id);
+    if (changed) return changed;
+    const stored = this.#history.find(id);
+    return stored && stored.position < this.removedFrom ? stored : undefined;
+  }
+
+  /** The transcript from a position on, oldest first. */
+  *from(position: number): Iterable<Message> {
+    for (const stored of this.#history.from(position)) {
+      if (stored.position >= this.removedFrom) break;
+      yield (this.changes.get(stored.message.id) ?? stored).message;
+    }
+    for (const change of this.changes.values()) {
+      if (change.position > this.base.seq && change.position >= position) yield change.message;
+    }
+  }
+
+  event(seq: number): SessionEvent | undefined {
+    return seq > this.base.seq ? this.events[seq - this.base.seq - 1] : this.#history.event(seq);
+  }
+
+  /** Whether a message has this id, or will: a waiting prompt, or one that the service derives. */
+  isTaken(id: string): boolean {
+    const waiting = [...this.turn.queue, ...(this.turn.current?.corrections ?? [])];
+    return (
+      this.find(id) !== undefined ||
+      waiting.some(({ message_id }) => message_id === id) ||
+      id.startsWith(derivedMessageId(eventIdPrefix(this.base.epoch)))
+    );
+  }
+
+  checkFree(id: string): void {
+    if (this.isTaken(id)) throw new TurnlogError("conflict", `the message id "${id}" is taken`);
+  }
+
+  recall<T>(key: string): T | undefined {
+    return (this.receipts.get(key) ?? this.#history.receipt(key)) as T | undefined;
+  }
+
+  /** Runs a write once for each identity. A repeat gets the first result. */
+  once<R extends object>(kind: string, identity: string | null | undefined, write: () => R): R {
+    if (identity == null) return write();
+    const key = `${kind}:${identity}`;
+    const first = this.recall<R>(key);
+    if (first) return first;
+    const result = write();
+    this.receipts.set(key, result);
+    return result;
+  }
+}

@@ -1,0 +1,182 @@
+import { and, desc, eq, gt, gte, lt, lte, sql } from "drizzle-orm";
+import { lazy, type ObjectDatabase } from "../../platform/object-database.ts";
+import { interpreted, isDelta } from "../../protocol/event-kinds.ts";
+import type { SessionEvent } from "../../protocol/events.ts";
+import { eventIds, log } from "./schema.ts";
+import { AFTER, INLINE_LENGTH, LIMIT, type Spill } from "./spill.ts";
+
+/** JSON text holds no raw newline, so a run splits cheaply and is still the inside of an array. */
+const SEPARATOR = ",\n";
+const LINE_START = /^\{"seq":(\d+),"type":"([^"\\]*)"/;
+
+/** Neighbouring events, serialised once for the log, its readers and its viewers. */
+export interface Run {
+  /** Of its last event. */
+  seq: number;
+  deltas: number;
+  body: string;
+}
+
+export interface Line {
+  seq: number;
+  type: string;
+  json: string;
+}
+
+export function linesOf({ body }: Pick<Run, "body">): Line[] {
+  return body.split(SEPARATOR).map((json) => {
+    const [, seq, type] = LINE_START.exec(json) ?? [];
+    if (type !== undefined) return { seq: Number(seq), type, json };
+    const event: SessionEvent = JSON.parse(json);
+    return { seq: event.seq, type: event.type, json };
+  });
+}
+
+function runsOf(events: SessionEvent[]): (Run & { folds: number })[] {
+  const runs: (Run & { folds: number })[] = [];
+  for (const event of events) {
+    const json = JSON.stringify(event);
+    let run = runs.at(-1);
+    if (run && run.body.length + SEPARATOR.length + json.length <= INLINE_LENGTH) {
+      run.body += SEPARATOR + json;
+    } else {
+      run = { seq: 0, deltas: 0, folds: 0, body: json };
+      runs.push(run);
+    }
+    run.seq = event.seq;
+    if (isDelta(event.type)) run.deltas += 1;
+    if (interpreted(event)) run.folds = 1;
+  }
+  return runs;
+}
+
+/** The session's events, in `seq` order. */
+export class Log {
+  readonly #db: ObjectDatabase;
+  readonly #spill: Spill;
+  readonly #runs = () => this.#db.select({ seq: log.seq, deltas: log.deltas, body: log.body }).from(log);
+  readonly #ascending = lazy(() => this.#runs().where(gt(log.seq, AFTER)).orderBy(log.seq).limit(LIMIT).prepare());
+  readonly #descending = lazy(() =>
+    this.#runs().where(lt(log.seq, AFTER)).orderBy(desc(log.seq)).limit(LIMIT).prepare(),
+  );
+  readonly #insert = lazy(() =>
+    this.#db
+      .insert(log)
+      .values({
+        seq: sql.placeholder("seq"),
+        deltas: sql.placeholder("deltas"),
+        folds: sql.placeholder("folds"),
+        tally: sql.placeholder("tally"),
+        body: sql.placeholder("body"),
+      })
+      .prepare(),
+  );
+  readonly #insertIds = lazy(() =>
+    this.#db
+      .insert(eventIds)
+      .select(sql`select key, value from json_each(${sql.placeholder("ids")})`)
+      .prepare(),
+  );
+  readonly #findIds = lazy(() =>
+    this.#db
+      .select()
+      .from(eventIds)
+      .where(sql`${eventIds.id} in (select value from json_each(${sql.placeholder("ids")}))`)
+      .prepare(),
+  );
+
+  constructor(db: ObjectDatabase, spill: Spill) {
+    this.#db = db;
+    this.#spill = spill;
+  }
+
+  append(events: SessionEvent[], ownIds: [string, number][], tally: string): Run[] {
+    const runs = runsOf(events);
+    for (const run of runs) this.#insert().run({ ...run, tally, body: this.#spill.store(run.body) });
+    for (const batch of batches(ownIds)) {
+      this.#insertIds().run({ ids: `{${batch.map(([id, seq]) => `${JSON.stringify(id)}:${seq}`)}}` });
+    }
+    return runs;
+  }
+
+  /** The `seq`s of those caller-chosen ids that are stored. */
+  seqsOf(ids: string[]): { id: string; seq: number }[] {
+    return batches(ids).flatMap((batch) => this.#findIds().all({ ids: JSON.stringify(batch) }));
+  }
+
+  /** Everything kept after a `seq`, oldest first. */
+  *after(seq: number): Generator<Run> {
+    let isFirst = seq > 0;
+    for (const run of this.#scan(seq, this.#ascending)) {
+      const lines = isFirst ? linesOf(run).filter((line) => line.seq > seq) : undefined;
+      isFirst = false;
+      yield lines ? { ...run, body: lines.map(({ json }) => json).join(SEPARATOR) } : run;
+    }
+  }
+
+  /** Everything kept before a `seq`, newest first. */
+  *before(seq: number): Generator<Line> {
+    const straddling = this.#scan(seq - 1, this.#ascending).next().value;
+    if (straddling) yield* linesOf(straddling).filter((line) => line.seq < seq).toReversed();
+    for (const run of this.#scan(seq, this.#descending)) yield* linesOf(run).toReversed();
+  }
+
+  /** The events with these ascending `seq`s, reading each row once. */
+  *at(seqs: number[]): Generator<Line> {
+    let lines: Line[] = [];
+    for (const seq of seqs) {
+      if ((lines.at(-1)?.seq ?? 0) < seq) {
+        const [row] = this.#ascending().all({ after: seq - 1, limit: 1 });
+        lines = row ? linesOf({ body: this.#spill.load(row.body) }) : [];
+      }
+      yield* lines.filter((line) => line.seq === seq);
+    }
+  }
+
+  /** The events after a checkpoint that the fold interprets. */
+  *tail(seq: number): Generator<SessionEvent[]> {
+    const folding = lazy(() =>
+      this.#runs().where(and(gt(log.seq, AFTER), eq(log.folds, 1))).orderBy(log.seq).limit(LIMIT).prepare(),
+    );
+    for (const { body } of this.#scan(seq, folding)) yield JSON.parse(`[${body}]`);
+  }
+
+  lastTally(): string | undefined {
+    return this.#db.select({ tally: log.tally }).from(log).orderBy(desc(log.seq)).limit(1).get()?.tally;
+  }
+
+  /** Drops the deltas of at most `limit` rows, and says up to which `seq` none are left. */
+  dropDeltas(after: number, through: number, limit: number): number {
+    const rows = this.#db
+      .select({ seq: log.seq, deltas: log.deltas, body: log.body })
+      .from(log)
+      .where(and(gt(log.seq, after), lte(log.seq, through), gte(log.deltas, 1)))
+      .orderBy(log.seq)
+      .limit(limit)
+      .all();
+    const emptied: number[] = [];
+    for (const { seq, body } of rows) {
+      const kept = linesOf({ body: this.#spill.load(body) }).filter(({ type }) => !isDelta(type));
+      this.#spill.free(body);
+      const last = kept.at(-1);
+      if (last) {
+        const rest = { seq: last.seq, deltas: 0, body: kept.map(({ json }) => json).join(SEPARATOR) };
+        this.#db.update(log).set(rest).where(eq(log.seq, seq)).run();
+      } else {
+        emptied.push(seq);
+      }
+    }
+    this.#db.delete(log).where(sql`${log.seq} in (select value from json_each(${JSON.stringify(emptied)}))`).run();
+    return rows.length < limit ? through : (rows.at(-1)?.seq ?? through);
+  }
+
+  #scan(from: number, query: () => { all(values: Record<string, unknown>): Run[] }): Generator<Run> {
+    return this.#spill.scan(from, (after, limit) => query().all({ after, limit }), ({ seq }) => seq);
+  }
+}
+
+/** Ids are bound as one JSON value, which must stay under a row's size. */
+function batches<T>(ids: T[]): T[][] {
+  const size = 1000;
+  return Array.from({ length: Math.ceil(ids.length / size) }, (_, i) => ids.slice(i * size, (i + 1) * size));
+}

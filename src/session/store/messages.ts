@@ -1,0 +1,177 @@
+import { and, desc, eq, gt, gte, lt, sql } from "drizzle-orm";
+import { lazy, type ObjectDatabase } from "../../platform/object-database.ts";
+import type { Message } from "../../protocol/messages.ts";
+import { rowsOf } from "../../transcript/hermes-view.ts";
+import type { Change, Placed } from "../draft.ts";
+import { messages, receipts } from "./schema.ts";
+import { AFTER, LIMIT, type Spill } from "./spill.ts";
+
+export interface StoredMessage {
+  position: number;
+  id: string;
+  type: string;
+  changed: number;
+  /** JSON text. */
+  body: string;
+}
+
+export interface Range {
+  order?: "asc" | "desc";
+  /** Exclusive: where the scan starts, in its order. */
+  after?: number;
+  type?: string;
+}
+
+export const parsed = ({ body }: Pick<StoredMessage, "body">): Message => JSON.parse(body);
+export const removedKey = (id: string): string => `removed:${id}`;
+
+const rowCount = ({ message }: Placed): number => rowsOf(message, 0, false).length;
+const TYPE = sql.placeholder("type");
+const ofType = sql`(${TYPE} is null or ${messages.type} = ${TYPE})`;
+
+/**
+ * The transcript. Changes to a message that is being streamed stay in memory until the next
+ * checkpoint, since the log can replay them; reads show them all the same.
+ */
+export class Messages {
+  readonly #db: ObjectDatabase;
+  readonly #spill: Spill;
+  readonly #unsaved = new Map<string, Change>();
+  readonly #rows = () => {
+    const { position, id, type, changed, body } = messages;
+    return this.#db.select({ position, id, type, changed, body }).from(messages);
+  };
+  readonly #byId = lazy(() =>
+    this.#db
+      .select({ position: messages.position, rows: messages.rows, body: messages.body })
+      .from(messages)
+      .where(eq(messages.id, sql.placeholder("id")))
+      .prepare(),
+  );
+  readonly #ordered = {
+    asc: lazy(() =>
+      this.#rows().where(and(gt(messages.position, AFTER), ofType)).orderBy(messages.position).limit(LIMIT).prepare(),
+    ),
+    desc: lazy(() =>
+      this.#rows().where(and(lt(messages.position, AFTER), ofType)).orderBy(desc(messages.position)).limit(LIMIT).prepare(),
+    ),
+  };
+  readonly #changed = lazy(() =>
+    this.#rows().where(gt(messages.changed, AFTER)).orderBy(messages.changed).limit(LIMIT).prepare(),
+  );
+  readonly #lastSummary = lazy(() =>
+    this.#rows().where(sql`is_summary = 1`).orderBy(desc(messages.position)).limit(1).prepare(),
+  );
+  readonly #upsert = lazy(() =>
+    this.#db
+      .insert(messages)
+      .values({
+        position: sql.placeholder("position"),
+        id: sql.placeholder("id"),
+        type: TYPE,
+        rows: sql.placeholder("rows"),
+        changed: sql.placeholder("changed"),
+        isSummary: sql.placeholder("isSummary"),
+        body: sql.placeholder("body"),
+      })
+      .onConflictDoUpdate({
+        target: messages.position,
+        set: {
+          rows: sql`excluded.rows`,
+          changed: sql`excluded.changed`,
+          isSummary: sql`excluded.is_summary`,
+          body: sql`excluded.body`,
+        },
+      })
+      .prepare(),
+  );
+
+  constructor(db: ObjectDatabase, spill: Spill) {
+    this.#db = db;
+    this.#spill = spill;
+  }
+
+  find(id: string): Placed | undefined {
+    const unsaved = this.#unsaved.get(id);
+    if (unsaved) return unsaved;
+    const row = this.#byId().get({ id });
+    return row && { position: row.position, message: JSON.parse(this.#spill.load(row.body)) };
+  }
+
+  positionOf(id: string): number | undefined {
+    return this.#byId().get({ id })?.position;
+  }
+
+  *scan({ order = "asc", after, type }: Range = {}): Generator<StoredMessage> {
+    const from = after ?? (order === "asc" ? 0 : Number.MAX_SAFE_INTEGER);
+    const batch = (after: number, limit: number): StoredMessage[] =>
+      this.#ordered[order]().all({ after, limit, type: type ?? null });
+    for (const row of this.#spill.scan(from, batch, ({ position }) => position)) {
+      const unsaved = this.#unsaved.get(row.id);
+      yield unsaved ? { ...row, body: JSON.stringify(unsaved.message) } : row;
+    }
+  }
+
+  /** Saved messages that changed after a `seq`, in the order of their last change. */
+  changedAfter(seq: number): Generator<StoredMessage> {
+    return this.#spill.scan(seq, (after, limit) => this.#changed().all({ after, limit }), ({ changed }) => changed);
+  }
+
+  /** The newest completed compaction. */
+  lastSummary(): StoredMessage | undefined {
+    const row = this.#lastSummary().get();
+    return row && { ...row, body: this.#spill.load(row.body) };
+  }
+
+  /** How many of Hermes' rows the unsaved changes add. */
+  unsavedRows(): number {
+    let added = 0;
+    for (const [id, change] of this.#unsaved) added += rowCount(change) - (this.#byId().get({ id })?.rows ?? 0);
+    return added;
+  }
+
+  hold(changes: Map<string, Change>): void {
+    for (const [id, change] of changes) this.#unsaved.set(id, change);
+  }
+
+  /** Writes what is held, then `changes`. Call `saved` once the transaction has succeeded. */
+  save(changes: Map<string, Change>, removedFrom: number, storedThrough: number): { rows: number; heldLength: number } {
+    let rows = Number.isFinite(removedFrom) ? -this.#remove(removedFrom) : 0;
+    let heldLength = 0;
+    const held = [...this.#unsaved].filter(([, { position }]) => position < removedFrom);
+    for (const change of new Map([...held, ...changes]).values()) {
+      const { position, seq: changed, message } = change;
+      const { id, type } = message;
+      const old = position <= storedThrough ? this.#byId().get({ id }) : undefined;
+      this.#spill.free(old?.body);
+      const json = JSON.stringify(message);
+      const isSummary = Number(message.type === "compaction" && message.status === "completed");
+      const row = { position, id, type, changed, isSummary, rows: rowCount(change) };
+      this.#upsert().run({ ...row, body: this.#spill.store(json) });
+      rows += row.rows - (old?.rows ?? 0);
+      if (this.#unsaved.has(id)) heldLength += json.length;
+    }
+    return { rows, heldLength };
+  }
+
+  saved(): void {
+    this.#unsaved.clear();
+  }
+
+  /** A removed id keeps a receipt, so that a late retry of its append does not bring it back. */
+  #remove(from: number): number {
+    const removed = gte(messages.position, from);
+    this.#db
+      .insert(receipts)
+      .select(sql`select ${removedKey("")} || id, position from ${messages} where ${removed}`)
+      .onConflictDoNothing()
+      .run();
+    const gone = this.#db
+      .delete(messages)
+      .where(removed)
+      .returning({ rows: messages.rows, cell: sql<string>`substr(body, 1, 40)` })
+      .all();
+    for (const { cell } of gone) this.#spill.free(cell);
+    return gone.reduce((sum, { rows }) => sum + rows, 0);
+  }
+}

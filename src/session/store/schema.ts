@@ -1,0 +1,52 @@
+import { sql } from "drizzle-orm";
+import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
+
+// A session's own database. Every `body` is a cell of `Spill`.
+
+/** One row for each commit, or for each part of a large one. */
+export const log = sqliteTable("log", {
+  /** Of the row's last event. */
+  seq: integer().primaryKey(),
+  deltas: integer().notNull(),
+  /** Whether waking must replay the row, unless a checkpoint covers it. */
+  folds: integer().notNull(),
+  tally: text().notNull(),
+  body: text().notNull(),
+});
+
+/** The ids that callers chose for their events. */
+export const eventIds = sqliteTable("event_ids", {
+  id: text().primaryKey(),
+  seq: integer().notNull(),
+});
+
+/** The transcript as of the last checkpoint. */
+export const messages = sqliteTable(
+  "messages",
+  {
+    position: integer().primaryKey(),
+    id: text().notNull().unique(),
+    type: text().notNull(),
+    /** How many of Hermes' rows it shows as. */
+    rows: integer().notNull(),
+    /** The `seq` of the last event that changed it. */
+    changed: integer().notNull(),
+    isSummary: integer("is_summary").notNull(),
+    body: text().notNull(),
+  },
+  (table) => [
+    index("messages_changed").on(table.changed),
+    index("messages_summaries").on(table.position).where(sql`is_summary = 1`),
+  ],
+);
+
+/** The first result of each write that may be repeated. */
+export const receipts = sqliteTable("receipts", {
+  key: text().primaryKey(),
+  body: text().notNull(),
+});
+
+export const pieces = sqliteTable("pieces", {
+  id: integer().primaryKey(),
+  text: text().notNull(),
+});

@@ -1,0 +1,74 @@
+import { between, sql } from "drizzle-orm";
+import type { ObjectDatabase } from "../../platform/object-database.ts";
+import { clip } from "../../transcript/title.ts";
+import { pieces } from "./schema.ts";
+
+/** Reading a batch of rows must stay small, so longer text goes to the side. */
+export const INLINE_LENGTH = 64 * 1024;
+/** At three bytes for each UTF-16 unit, a row stays under 1 MB. */
+const PIECE_LENGTH = 300_000;
+const BATCH_ROWS = 128;
+
+/** Keeps large JSON text in rows of its own. A cell is either the text, or `@first-last` piece. */
+export class Spill {
+  readonly #db: ObjectDatabase;
+
+  constructor(db: ObjectDatabase) {
+    this.#db = db;
+  }
+
+  store(json: string): string {
+    if (json.length <= INLINE_LENGTH) return json;
+    const ids: number[] = [];
+    for (let at = 0; at < json.length; ) {
+      const text = clip(json.slice(at), PIECE_LENGTH);
+      ids.push(this.#db.insert(pieces).values({ text }).returning({ id: pieces.id }).get().id);
+      at += text.length;
+    }
+    return `@${ids[0]}-${ids.at(-1)}`;
+  }
+
+  load(cell: string): string {
+    if (!isSpilled(cell)) return cell;
+    const rows = this.#db.select({ text: pieces.text }).from(pieces).where(range(cell)).orderBy(pieces.id).all();
+    return rows.map(({ text }) => text).join("");
+  }
+
+  free(cell: string | undefined): void {
+    if (cell !== undefined && isSpilled(cell)) this.#db.delete(pieces).where(range(cell)).run();
+  }
+
+  /**
+   * Reads rows in batches, with their bodies loaded. The caller may pause between rows: no cursor
+   * stays open, and a spilled body is loaded only straight after its row was read.
+   */
+  *scan<Row extends { body: string }>(
+    from: number,
+    batch: (after: number, limit: number) => Row[],
+    keyOf: (row: Row) => number,
+  ): Generator<Row> {
+    // Many scans want only a row or two.
+    for (let [after, limit] = [from, 8]; ; limit = Math.min(4 * limit, BATCH_ROWS)) {
+      const rows = batch(after, limit);
+      const spilled = rows.findIndex((row, index) => index > 0 && isSpilled(row.body));
+      for (const row of spilled < 0 ? rows : rows.slice(0, spilled)) {
+        after = keyOf(row);
+        row.body = this.load(row.body);
+        yield row;
+      }
+      if (spilled < 0 && rows.length < limit) return;
+    }
+  }
+}
+
+function isSpilled(cell: string): boolean {
+  return cell.startsWith("@");
+}
+
+function range(cell: string) {
+  const [first = 0, last = 0] = cell.slice(1).split("-").map(Number);
+  return between(pieces.id, first, last);
+}
+
+export const AFTER = sql.placeholder("after");
+export const LIMIT = sql.placeholder("limit");

@@ -1,0 +1,122 @@
+import { TurnlogError } from "../../protocol/errors.ts";
+import { MAX_WAIT_MS } from "../../protocol/limits.ts";
+import type { StructuredError, UserMessage } from "../../protocol/messages.ts";
+import type { Params, Result } from "../../protocol/methods/index.ts";
+import type { Turn } from "../../protocol/methods/turns.ts";
+import type { Draft, Lease } from "../draft.ts";
+import { writeEvents } from "./content.ts";
+import { currentTurn, isClaimable } from "./current.ts";
+import { complete, supersede, suspend } from "./endings.ts";
+import { endedLease, grant, renew, requireLease } from "./lease.ts";
+import { begin } from "./prompts.ts";
+import { openRequest } from "./requests.ts";
+import { acknowledge, pendingCalls, signalsOf } from "./signals.ts";
+
+// The turn's state machine, as agents drive it.
+
+/** What a retried start must get again. The rest of a turn is read afresh. */
+type Grant = Pick<
+  Turn,
+  "turn_id" | "turn_number" | "attempt" | "lease" | "lease_ms" | "lease_expires_at" | "model"
+> & { message_id: string };
+
+export type StartedTurn = Omit<Turn, "context">;
+
+function take(draft: Draft, params: Params<"turn.start">): Grant {
+  if (params.prompt) {
+    if (draft.turn.current) supersede(draft);
+    begin(draft, params.prompt);
+  }
+  const { id, ms, expiresAt } = grant(draft, params);
+  const { turn_id, turn_number, attempt, message_id, model } = currentTurn(draft);
+  const lease = { lease: id, lease_ms: ms, lease_expires_at: expiresAt };
+  return { turn_id, turn_number, attempt, message_id, ...lease, model: model ?? draft.state.session.model };
+}
+
+function describe(draft: Draft, { message_id, ...given }: Grant): StartedTurn {
+  const { session } = draft.state;
+  const held = draft.lease?.id === given.lease ? draft.lease : undefined;
+  const undone: UserMessage = { id: message_id, type: "user", text: "", time: { created: draft.now } };
+  const prompt = draft.find(message_id)?.message;
+  return {
+    session_id: session.session_id,
+    ...given,
+    lease_expires_at: held?.expiresAt ?? given.lease_expires_at,
+    profile: session.profile,
+    metadata: session.metadata,
+    session,
+    prompt: prompt?.type === "user" ? prompt : undone,
+    pending: held ? pendingCalls(draft) : [],
+    signals: held ? signalsOf(draft) : [],
+  };
+}
+
+/** Null when nothing waits. */
+export function startTurn(draft: Draft, params: Params<"turn.start">): StartedTurn | null {
+  const keys = [
+    params.idempotency_key && `start:${params.idempotency_key}`,
+    params.prompt?.message_id && `start-prompt:${params.prompt.message_id}`,
+  ].filter((key) => typeof key === "string");
+  const first = keys.map((key) => draft.recall<Grant>(key)).find(Boolean);
+  if (first) return describe(draft, first);
+  if (draft.lease) throw new TurnlogError("busy", "another agent holds this session's turn");
+  if (!params.prompt && !isClaimable(draft.turn)) return null;
+  const taken = take(draft, params);
+  for (const key of keys) draft.receipts.set(key, taken);
+  return describe(draft, taken);
+}
+
+/** A wait must end while the lease still has time left. */
+export function waitLimit({ ms }: Lease, waitMs: number | null | undefined): number {
+  return Math.min(waitMs ?? 0, ms / 2, MAX_WAIT_MS);
+}
+
+function append(draft: Draft, params: Params<"turn.append">): Result<"turn.append"> {
+  const events = params.events ?? [];
+  const ended = endedLease(draft, params.lease);
+  if (ended && events.length > 0 && params.offset != null && params.offset + events.length <= ended.offset) {
+    return { seq: ended.seq, offset: ended.offset, signals: [], lease_expires_at: ended.expiresAt };
+  }
+  const lease = requireLease(draft, params.lease);
+  const from = params.offset ?? lease.offset;
+  if (from > lease.offset) {
+    throw new TurnlogError("offsetGap", `offset: expected ${lease.offset} or less`, { expected: lease.offset });
+  }
+  const offset = Math.max(lease.offset, from + events.length);
+  const moved = offset === lease.offset ? lease : { ...lease, offset };
+  const { expiresAt } = renew(draft, moved, waitLimit(lease, params.wait_ms));
+  writeEvents(draft, events, lease.offset - from);
+  acknowledge(draft, params.ack);
+  return { seq: draft.seq, offset, signals: signalsOf(draft), lease_expires_at: expiresAt };
+}
+
+export function appendToTurn(draft: Draft, params: Params<"turn.append">): Result<"turn.append"> {
+  const needsKey = params.offset == null && params.events?.length;
+  if (!needsKey || params.idempotency_key == null) return append(draft, params);
+  // The receipt leaves the signals out: they may hold a secret.
+  const first = draft.once("append", params.idempotency_key, () => ({ ...append(draft, params), signals: [] }));
+  return { ...first, signals: draft.lease?.id === params.lease ? signalsOf(draft) : [] };
+}
+
+export function ask(draft: Draft, params: Params<"turn.ask">): Result<"turn.ask"> {
+  return draft.once("ask", params.idempotency_key, () => {
+    renew(draft, requireLease(draft, params.lease));
+    const request_id = openRequest(draft, params);
+    if (params.suspend) suspend(draft);
+    return { request_id };
+  });
+}
+
+function failureOf({ outcome, error }: Params<"turn.complete">): StructuredError | undefined {
+  if (outcome === "succeeded") return undefined;
+  if (error && typeof error === "object") return error;
+  return { type: "unknown", message: error || "The turn failed." };
+}
+
+export function completeTurn(draft: Draft, params: Params<"turn.complete">): Result<"turn.complete"> {
+  const ended = endedLease(draft, params.lease);
+  if (ended?.reason === "completed") return { seq: ended.seq };
+  requireLease(draft, params.lease);
+  acknowledge(draft, params.ack);
+  return { seq: complete(draft, failureOf(params)) };
+}

@@ -1,0 +1,48 @@
+import { overLimit, TurnlogError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { CurrentTurn, TurnState } from "../../protocol/state.ts";
+import type { Draft } from "../draft.ts";
+
+/** For commands that a lease or a check has shown to be inside a turn. */
+export function currentTurn(draft: Draft): CurrentTurn {
+  if (!draft.turn.current) throw new Error("no turn is in progress");
+  return draft.turn.current;
+}
+
+/** The keys that Makaio's events of a turn share. */
+export function turnKeys(
+  draft: Draft,
+  { turn_id, turn_number }: Pick<CurrentTurn, "turn_id" | "turn_number"> = currentTurn(draft),
+): { sessionId: string; turnId: string; turnNumber: number } {
+  return { sessionId: draft.sessionId, turnId: turn_id, turnNumber: turn_number };
+}
+
+export function isClaimable({ current, requests }: TurnState): boolean {
+  return current !== null && !current.held && requests.length === 0;
+}
+
+/** Whether an agent is still writing this message. */
+export function isLive({ current }: TurnState, messageId: string): boolean {
+  const step = current?.step;
+  return (step?.message_id === messageId && !step.ended) || current?.compaction_id === messageId;
+}
+
+export function requireIdle(draft: Draft, action: string): void {
+  if (draft.turn.current) {
+    throw new TurnlogError("busy", `cannot ${action} during a turn: interrupt it, or wait`);
+  }
+}
+
+/** Call after adding to what waits in the turn state. */
+export function checkWaiting({ turn }: Draft): void {
+  const corrections = turn.current?.corrections.filter(({ delivered }) => !delivered) ?? [];
+  if (turn.queue.length + corrections.length > LIMITS.queuedPrompts) {
+    throw overLimit("queuedPrompts", LIMITS.queuedPrompts, "the number of waiting prompts");
+  }
+  if (turn.requests.length > LIMITS.openRequests) {
+    throw overLimit("openRequests", LIMITS.openRequests, "the number of open requests");
+  }
+  if (JSON.stringify(turn).length > LIMITS.waitingLength) {
+    throw overLimit("waitingLength", LIMITS.waitingLength, "the text of waiting prompts, requests and todos");
+  }
+}

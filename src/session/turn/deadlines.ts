@@ -1,0 +1,28 @@
+import type { Draft, Head } from "../draft.ts";
+import { abandon, expire } from "./endings.ts";
+import { withdraw } from "./requests.ts";
+
+/** After this long, nobody is still waiting for a turn whose agent vanished. */
+const RECOVERY_MS = 15 * 60_000;
+const NEVER = Number.POSITIVE_INFINITY;
+
+type Timed = Pick<Head, "state" | "lease">;
+
+function recoveryEnd({ state }: Timed): number {
+  return (state.turn.current?.expired_at ?? NEVER) + RECOVERY_MS;
+}
+
+/** When the turn next changes by itself; infinite if it will not. */
+export function nextDeadline(head: Timed): number {
+  const timeouts = head.state.turn.requests.map(({ expires_at }) => expires_at ?? NEVER);
+  return Math.min(head.lease?.expiresAt ?? NEVER, recoveryEnd(head), ...timeouts);
+}
+
+export function passDeadlines(draft: Draft): void {
+  const held = Math.min(draft.now, draft.lease?.expiresAt ?? NEVER);
+  for (const request of draft.turn.requests) {
+    if ((request.expires_at ?? NEVER) <= held) withdraw(draft, request, "timeout");
+  }
+  if (draft.lease && draft.lease.expiresAt <= draft.now) expire(draft);
+  if (recoveryEnd(draft) <= draft.now) abandon(draft);
+}

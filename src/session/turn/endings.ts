@@ -1,0 +1,110 @@
+import type { Payload } from "../../protocol/events.ts";
+import { present } from "../../protocol/json.ts";
+import type { StructuredError } from "../../protocol/messages.ts";
+import type { Result } from "../../protocol/methods/index.ts";
+import type { Draft } from "../draft.ts";
+import { failCompaction } from "./compaction.ts";
+import { currentTurn, turnKeys } from "./current.ts";
+import { type LeaseEnd, release } from "./lease.ts";
+import { cancelQueued, requeueCorrections, startQueued } from "./prompts.ts";
+import { withdrawAll } from "./requests.ts";
+import { endParts, endStep } from "./steps.ts";
+import { failCalls } from "./tools.ts";
+
+// Every way in which an agent stops working on a turn. Each leaves a transcript that a model accepts.
+
+/** A turn is offered again this many times after its lease runs out. */
+const MAX_RECOVERIES = 2;
+
+const aborted = (message: string): StructuredError => ({ type: "aborted", message });
+const EXPIRED: StructuredError = { type: "lease.expired", message: "The agent stopped responding." };
+
+/** Keeps partial text, and gives an error to each open tool call that `keeps` does not spare. */
+function closeWork(
+  draft: Draft,
+  stepError: StructuredError | undefined,
+  toolError: StructuredError,
+  keeps: (toolCallId: string) => boolean = () => false,
+): void {
+  endParts(draft);
+  failCalls(draft, toolError, keeps);
+  endStep(draft, { error: stepError });
+  failCompaction(draft, stepError ?? aborted("The agent did not finish it."));
+}
+
+interface Ending {
+  outcome: Payload<"turn.completed">["outcome"];
+  prompt: Payload<"user_message.completed">["outcome"];
+  lease: LeaseEnd;
+  error?: StructuredError;
+}
+
+function finish(draft: Draft, { outcome, prompt, lease, error }: Ending): void {
+  const stepError = outcome === "interrupted" ? aborted("Step interrupted") : error;
+  const toolError =
+    outcome === "interrupted" ? "Tool execution interrupted" : "The turn ended before the tool call had a result.";
+  withdrawAll(draft, "interrupted");
+  closeWork(draft, stepError, aborted(toolError));
+  requeueCorrections(draft);
+  const { message_id: messageId, agent: agentId } = currentTurn(draft);
+  const about = { ...turnKeys(draft), ...present({ error: error?.message }) };
+  draft.emit("user_message.completed", { ...about, messageId, agentId, outcome: prompt });
+  const success = outcome === "succeeded";
+  draft.emit("turn.completed", { ...about, success, outcome, ...present({ cause: error }) });
+  release(draft, lease);
+  draft.secrets = {};
+}
+
+/** Ends the turn as its agent asks, starts the next if one is queued, and gives the ending's `seq`. */
+export function complete(draft: Draft, error: StructuredError | undefined): number {
+  const ending: Pick<Ending, "outcome" | "prompt"> = error
+    ? { outcome: "failed", prompt: "error" }
+    : { outcome: "succeeded", prompt: "completed" };
+  finish(draft, { ...ending, lease: "completed", error });
+  const { seq } = draft;
+  startQueued(draft);
+  return seq;
+}
+
+export function interrupt(draft: Draft): Result<"session.interrupt">["cancelled"] {
+  if (!draft.turn.current) return [];
+  requeueCorrections(draft);
+  const { queue } = draft.turn;
+  for (const prompt of queue) cancelQueued(draft, prompt);
+  finish(draft, { outcome: "interrupted", prompt: "cancelled", lease: "interrupted" });
+  return queue.map(({ message_id, text }) => ({ message_id, text }));
+}
+
+/** Makes way for a turn that an agent starts itself. The queue waits behind that one. */
+export function supersede(draft: Draft): void {
+  finish(draft, { outcome: "interrupted", prompt: "superseded", lease: "superseded" });
+}
+
+export function abandon(draft: Draft): void {
+  finish(draft, { outcome: "failed", prompt: "error", lease: "expired", error: EXPIRED });
+  startQueued(draft);
+}
+
+export function suspend(draft: Draft): void {
+  const { answers, turn_id } = currentTurn(draft);
+  const asked = [...draft.turn.requests, ...answers].map(({ tool_call_id }) => tool_call_id);
+  const error = aborted("The turn was suspended before the tool call had a result.");
+  closeWork(draft, undefined, error, (id) => asked.includes(id));
+  draft.emit("session.turn.suspended", { turnID: turn_id });
+  release(draft, "suspended");
+}
+
+export function expire(draft: Draft): void {
+  const { answers, attempt, turn_id } = currentTurn(draft);
+  withdrawAll(draft, "shutdown");
+  // A call whose answer the agent never took in has not run, so the next agent may run it.
+  const unseen = answers.filter(({ acknowledged }) => !acknowledged).map(({ tool_call_id }) => tool_call_id);
+  const error = { ...EXPIRED, message: "The agent stopped during this tool call; it may or may not have run." };
+  closeWork(draft, EXPIRED, error, (id) => unseen.includes(id));
+  if (attempt > MAX_RECOVERIES) {
+    abandon(draft);
+    return;
+  }
+  draft.emit("session.turn.expired", { turnID: turn_id });
+  release(draft, "expired");
+}

@@ -1,0 +1,76 @@
+import { TurnlogError } from "../../protocol/errors.ts";
+import { randomHex } from "../../protocol/ids.ts";
+import { present } from "../../protocol/json.ts";
+import { LEASE_MS } from "../../protocol/limits.ts";
+import type { ModelChoice } from "../../protocol/state.ts";
+import type { Draft, Lease } from "../draft.ts";
+import { currentTurn, turnKeys } from "./current.ts";
+
+export type LeaseEnd = "interrupted" | "expired" | "superseded" | "completed" | "suspended";
+
+export interface EndedLease {
+  reason: LeaseEnd;
+  offset: number;
+  seq: number;
+  expiresAt: number;
+}
+
+export interface LeaseTerms {
+  agent?: string | null;
+  model?: ModelChoice | null;
+  lease_ms?: number | null;
+}
+
+/** Gives the waiting turn to an agent. */
+export function grant(draft: Draft, terms: LeaseTerms): Lease {
+  const { message_id, turn_id, attempt, grants, ...turn } = currentTurn(draft);
+  const agent = terms.agent ?? turn.agent;
+  if (agent !== (grants > 0 ? turn.agent : draft.turn.last?.agent)) {
+    const { sessionId } = draft;
+    const adapter = { adapterSessionId: sessionId, adapterId: "turnlog", adapterName: "turnlog" };
+    draft.emit("agent.added", { sessionId, agentId: agent, ...adapter });
+  }
+  if (grants === 0) {
+    const chosen = present({ chosenModel: terms.model });
+    const prompt = { messageId: message_id, agentId: agent };
+    draft.emit("user_message.acknowledged", { ...turnKeys(draft), ...prompt, ...chosen });
+  } else {
+    const chosen = present({ model: terms.model });
+    draft.emit("session.turn.resumed", { turnID: turn_id, attempt, agent, ...chosen });
+  }
+  const ms = terms.lease_ms ?? LEASE_MS.default;
+  const id = `lease_${randomHex(32)}`;
+  draft.lease = { id, ms, expiresAt: draft.now + ms, offset: 0, stepLength: 0 };
+  return draft.lease;
+}
+
+/** Ends the lease, if one is held, and keeps what its late calls must be told. */
+export function release(draft: Draft, reason: LeaseEnd): void {
+  if (!draft.lease) return;
+  const { id, offset, expiresAt } = draft.lease;
+  draft.receipts.set(`lease:${id}`, { reason, offset, seq: draft.seq, expiresAt } satisfies EndedLease);
+  draft.lease = null;
+}
+
+export function endedLease(draft: Draft, id: string): EndedLease | undefined {
+  return draft.lease?.id === id ? undefined : draft.recall<EndedLease>(`lease:${id}`);
+}
+
+export function requireLease(draft: Draft, id: string): Lease {
+  if (draft.lease?.id === id) return draft.lease;
+  const reason = endedLease(draft, id)?.reason ?? "superseded";
+  throw new TurnlogError("leaseLost", `the lease is no longer held: ${reason}`, { reason });
+}
+
+/** For writes outside `turn.append`: they need the lease only while one is held. */
+export function requireWriter(draft: Draft, id: string | null | undefined): void {
+  if (id != null) requireLease(draft, id);
+  else if (draft.lease) throw new TurnlogError("busy", "an agent holds the turn: pass its `lease`");
+}
+
+/** Moves the deadline only when less than half of the lease would be left after `waitMs`. */
+export function renew(draft: Draft, lease: Lease, waitMs = 0): Lease {
+  const isFresh = lease.expiresAt - draft.now - waitMs > lease.ms / 2;
+  draft.lease = isFresh ? lease : { ...lease, expiresAt: draft.now + lease.ms };
+  return draft.lease;
+}

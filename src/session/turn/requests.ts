@@ -1,0 +1,60 @@
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { WithdrawReason } from "../../protocol/events.ts";
+import { randomHex } from "../../protocol/ids.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { Params } from "../../protocol/methods/index.ts";
+import { approvalChoice } from "../../protocol/methods/prompts.ts";
+import type { OpenRequest } from "../../protocol/state.ts";
+import type { Draft } from "../draft.ts";
+import { checkWaiting } from "./current.ts";
+
+/** An agent that waits with its lease should not wait for ever on someone who has left. */
+const DEFAULT_TIMEOUT_MS = 300_000;
+
+export const isSecret = (method: string): boolean => method === "secret" || method === "sudo";
+
+export function openRequest(draft: Draft, ask: Params<"turn.ask">): string {
+  const request: OpenRequest = {
+    id: `srq-${randomHex(12)}`,
+    method: ask.method,
+    params: ask.params ?? {},
+    tool_call_id: ask.tool_call_id ?? null,
+    opened_at: draft.now,
+    expires_at: draft.now + (ask.timeout_ms ?? DEFAULT_TIMEOUT_MS),
+    timeout_is_default: ask.timeout_ms == null,
+  };
+  draft.emit("session.request.opened", { request });
+  checkWaiting(draft);
+  return request.id;
+}
+
+export function withdraw(draft: Draft, { id, method }: OpenRequest, reason: WithdrawReason): void {
+  draft.emit("session.request.closed", { id, method, reason });
+}
+
+export function withdrawAll(draft: Draft, reason: WithdrawReason): void {
+  for (const request of draft.turn.requests) withdraw(draft, request, reason);
+}
+
+function resolve(draft: Draft, { id, method }: OpenRequest, result: JsonObject): void {
+  if (isSecret(method)) draft.secrets = { ...draft.secrets, [id]: result };
+  draft.emit("session.request.closed", { id, method, reason: "resolved", ...(!isSecret(method) && { result }) });
+}
+
+/** Answers a request, if it is still open, and says how many that resolved. */
+export function answer(draft: Draft, id: string, result: JsonObject): number {
+  const request = draft.turn.requests.find((open) => open.id === id);
+  if (!request) return 0;
+  let resolved = [request];
+  if (request.method === "approval") {
+    const { choices } = request.params;
+    const allowed: unknown[] = [...approvalChoice.options, ...(Array.isArray(choices) ? choices : [])];
+    if (!allowed.includes(result.choice)) {
+      throw new TurnlogError("badParams", `result.choice: expected one of ${approvalChoice.options.join(", ")}`);
+    }
+    if (result.all === true) resolved = draft.turn.requests.filter(({ method }) => method === "approval");
+  }
+  for (const open of resolved) resolve(draft, open, result);
+  checkWaiting(draft);
+  return resolved.length;
+}

@@ -1,0 +1,56 @@
+import type { JsonObject } from "../../protocol/json.ts";
+import type { PendingCall, Signal } from "../../protocol/methods/turns.ts";
+import type { Answer } from "../../protocol/state.ts";
+import { toolInput } from "../../transcript/parts.ts";
+import type { Draft } from "../draft.ts";
+import { currentTurn } from "./current.ts";
+import { deliverCorrection } from "./prompts.ts";
+import { openCall } from "./tools.ts";
+
+function resultOf(draft: Draft, { request_id, result }: Answer): JsonObject | null {
+  return draft.secrets[request_id] ?? result;
+}
+
+/** What the agent has not yet acknowledged. */
+export function signalsOf(draft: Draft): Signal[] {
+  const { corrections, answers } = currentTurn(draft);
+  return [
+    ...corrections
+      .filter(({ delivered }) => !delivered)
+      .map(({ message_id: id, type, text }): Signal => ({ id, type, text })),
+    ...answers
+      .filter(({ acknowledged }) => !acknowledged)
+      .map((answer): Signal => {
+        const { request_id } = answer;
+        return { id: request_id, type: "answer", request_id, result: resultOf(draft, answer) };
+      }),
+  ];
+}
+
+export function pendingCalls(draft: Draft): PendingCall[] {
+  return currentTurn(draft).answers.flatMap((answer) => {
+    const call = answer.tool_call_id === null ? undefined : openCall(draft, answer.tool_call_id);
+    if (!call) return [];
+    return {
+      tool_call_id: call.part.id,
+      message_id: call.assistantMessageID,
+      name: call.part.name,
+      input: toolInput(call.part),
+      request_id: answer.request_id,
+      method: answer.method,
+      result: resultOf(draft, answer),
+    };
+  });
+}
+
+/** Ids that are unknown or already acknowledged change nothing. */
+export function acknowledge(draft: Draft, ids: string[] | null | undefined): void {
+  if (!ids?.length) return;
+  const { corrections, answers } = currentTurn(draft);
+  for (const correction of corrections) {
+    if (!correction.delivered && ids.includes(correction.message_id)) deliverCorrection(draft, correction);
+  }
+  for (const { acknowledged, request_id: id } of answers) {
+    if (!acknowledged && ids.includes(id)) draft.emit("session.answer.acknowledged", { id });
+  }
+}

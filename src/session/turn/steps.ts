@@ -1,0 +1,110 @@
+import type { ContentInputs } from "../../protocol/content-events.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { mintId } from "../../protocol/ids.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { AssistantMessage, ModelRef, StructuredError } from "../../protocol/messages.ts";
+import type { PartKind, Step } from "../../protocol/state.ts";
+import { isOpenTool, proseParts, toolParts } from "../../transcript/parts.ts";
+import { NO_TOKENS } from "../../transcript/usage.ts";
+import type { Draft } from "../draft.ts";
+import { currentTurn } from "./current.ts";
+
+// Opens and closes steps, filling in what an agent left out.
+
+export function assistantMessage(draft: Draft, id: string): AssistantMessage {
+  const message = draft.find(id)?.message;
+  if (message?.type === "assistant") return message;
+  throw new TurnlogError("notFound", `there is no assistant message "${id}"`);
+}
+
+export function openStep(draft: Draft): Step | undefined {
+  const step = draft.turn.current?.step;
+  return step && !step.ended ? step : undefined;
+}
+
+function defaultModel(draft: Draft): ModelRef {
+  const { session } = draft.state;
+  const model = currentTurn(draft).model ?? session.selected.model ?? (session.model || "unknown");
+  if (typeof model !== "string") return model;
+  return { id: model, providerID: session.provider || (/^([^/]+)\//.exec(model)?.[1] ?? "unknown") };
+}
+
+export function endPart(draft: Draft, messageId: string, kind: PartKind, ordinal: number): void {
+  const text = proseParts(assistantMessage(draft, messageId), kind)[ordinal]?.text ?? "";
+  draft.emit(`session.${kind}.ended`, { assistantMessageID: messageId, ordinal, text });
+}
+
+export function endParts(draft: Draft): void {
+  const step = openStep(draft);
+  if (!step) return;
+  for (const { kind, ordinal } of step.open_parts) endPart(draft, step.message_id, kind, ordinal);
+}
+
+/** Ends the open step, if any; with an `error`, as failed. Its tool calls stay open. */
+export function endStep(
+  draft: Draft,
+  given: ContentInputs["session.step.ended"] & { error?: StructuredError } = {},
+  extra?: JsonObject,
+): void {
+  const step = openStep(draft);
+  if (!step) return;
+  endParts(draft);
+  const message = assistantMessage(draft, step.message_id);
+  const { agent = message.agent, model = message.model, error } = given;
+  const payload = { ...given, assistantMessageID: message.id, agent, model };
+  if (error) {
+    draft.emit("session.step.failed", { ...payload, error }, extra);
+  } else {
+    const finish = toolParts(message).length > 0 ? "tool-calls" : "stop";
+    draft.emit("session.step.ended", { finish, cost: 0, tokens: NO_TOKENS, ...payload }, extra);
+  }
+}
+
+/** Starts a step. Naming the turn's latest step again is a retry, which keeps its content. */
+export function startStep(
+  draft: Draft,
+  given: ContentInputs["session.step.started"],
+  extra?: JsonObject,
+): Step {
+  const { step, agent: turnAgent } = currentTurn(draft);
+  const { firstOrdinal: _serviceOwned, ...payload } = given;
+  const { assistantMessageID = mintId("msg"), started = draft.now } = given;
+  const { agent = turnAgent, model = defaultModel(draft) } = given;
+  const filled = { ...payload, assistantMessageID, agent, model, started };
+  if (step?.message_id === assistantMessageID) {
+    endParts(draft);
+    const message = assistantMessage(draft, assistantMessageID);
+    const kept = (kind: PartKind): number => proseParts(message, kind).length;
+    const firstOrdinal = { text: kept("text"), reasoning: kept("reasoning") };
+    draft.emit("session.step.started", { ...filled, firstOrdinal }, extra);
+  } else {
+    endStep(draft);
+    draft.emit("session.step.started", filled, extra);
+    draft.lease &&= { ...draft.lease, stepLength: 0 };
+  }
+  return currentTurn(draft).step as Step;
+}
+
+/** The step that an event is about, started if need be. */
+export function namedStep(draft: Draft, named: string | undefined): Step {
+  const step = openStep(draft);
+  if (step && (named ?? step.message_id) === step.message_id) return step;
+  if (named !== undefined && draft.find(named)) {
+    throw new TurnlogError("badParams", `assistantMessageID: the step "${named}" has ended`);
+  }
+  return startStep(draft, { assistantMessageID: named });
+}
+
+/** The model has been given this step's tool results, so what it says next is another call. */
+function isAnswered(message: AssistantMessage): boolean {
+  const calls = toolParts(message).filter(({ executed }) => !executed);
+  return calls.length > 0 && !calls.some(isOpenTool);
+}
+
+/** The step that new content belongs to. */
+export function contentStep(draft: Draft, named: string | undefined): Step {
+  const step = namedStep(draft, named);
+  const isOver =
+    named === undefined && (step.followed || isAnswered(assistantMessage(draft, step.message_id)));
+  return isOver ? startStep(draft, {}) : step;
+}
