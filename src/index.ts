@@ -1,7 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
-import { Hono } from "hono";
-
-export class Session extends DurableObject {}
-export class Inbox extends DurableObject {}
-
-export default new Hono().get("/health", (c) => c.json({ ok: true }));
+export { app as default } from "./api/app.ts";
+export { Inbox } from "./inbox/inbox.ts";
+export { Session } from "./session/session.ts";

@@ -24,12 +24,3 @@ export function migrate(storage: DurableObjectStorage, migrations: readonly stri
     storage.kv.put(FORMAT_KEY, migrations.length);
   });
 }
-
-/** Builds a statement at its first use: building costs more than running. */
-export function lazy<T>(build: () => T): () => T {
-  let built: T | undefined;
-  return () => {
-    built ??= build();
-    return built;
-  };
-}

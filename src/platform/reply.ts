@@ -42,7 +42,9 @@ export function rawArray(items: Iterable<string>): RawJson {
 
 function* piecesOf(result: object): Generator<string> {
   const entries = Object.entries(result);
-  const plain = JSON.stringify(Object.fromEntries(entries.filter(([, value]) => !(value instanceof RawJson))));
+  const plain = JSON.stringify(
+    Object.fromEntries(entries.filter(([, value]) => !(value instanceof RawJson))),
+  );
   let separator = plain === "{}" ? "" : ",";
   yield plain.slice(0, -1);
   for (const [key, value] of entries) {
@@ -60,7 +62,9 @@ export function encodeWhole(result: object): string {
 }
 
 /** This kind of stream waits for the reader, and for the object's writes to be durable. */
-export function streamOf(pieces: Iterable<string> | AsyncIterable<string>): ReadableStream<Uint8Array> {
+export function streamOf(
+  pieces: Iterable<string> | AsyncIterable<string>,
+): ReadableStream<Uint8Array> {
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
   const encoder = new TextEncoder();
@@ -87,7 +91,8 @@ function* gathered(pieces: Iterable<string>, length: number): Generator<string> 
 
 export function encode(result: object): Body {
   if (result instanceof Encoded) return result.body;
-  if (!Object.values(result).some((value) => value instanceof RawJson)) return JSON.stringify(result);
+  if (!Object.values(result).some((value) => value instanceof RawJson))
+    return JSON.stringify(result);
   const pages = gathered(piecesOf(result), PAGE_LENGTH);
   const first = pages.next().value ?? "";
   if (first.length < PAGE_LENGTH) return first;
@@ -100,18 +105,27 @@ export function encode(result: object): Body {
 }
 
 /** Just under what a socket frame may hold; a larger one would vanish silently. */
-const FRAME_BYTES = 30 * 1024 * 1024;
+export const FRAME_BYTES = 30 * 1024 * 1024;
 
 /** For transports that cannot stream. */
-export async function textOf(body: Body): Promise<string> {
-  if (typeof body === "string") return body;
+export async function textOf(body: Body, room: number = FRAME_BYTES): Promise<string> {
+  const check = (size: number): void => {
+    if (size > room)
+      throw overLimit(
+        "frameBytes",
+        FRAME_BYTES,
+        "this reply, which POST /rpc/<method> can stream,",
+      );
+  };
+  if (typeof body === "string") {
+    check(body.length);
+    return body;
+  }
   const decoder = new TextDecoder();
   let [text, bytes] = ["", 0];
   for await (const chunk of body) {
     bytes += chunk.byteLength;
-    if (bytes > FRAME_BYTES) {
-      throw overLimit("frameBytes", FRAME_BYTES, "this result, which POST /rpc/<method> can stream,");
-    }
+    check(bytes);
     text += decoder.decode(chunk, { stream: true });
   }
   return text;

@@ -42,7 +42,11 @@ export function seqOfEventId(epoch: string, eventId: string): number | undefined
 }
 
 /** Writes events under their own ids and times. `stored` holds the ids that the log already has. */
-export function writeStorageEvents(draft: Draft, events: StorageEvent[], stored: Set<string>): void {
+export function writeStorageEvents(
+  draft: Draft,
+  events: StorageEvent[],
+  stored: Set<string>,
+): void {
   for (const event of events) {
     const { type, sessionId, eventId, timestamp, payload } = event;
     const minted = seqOfEventId(draft.base.epoch, eventId);
@@ -53,6 +57,14 @@ export function writeStorageEvents(draft: Draft, events: StorageEvent[], stored:
     stored.add(eventId);
     const seq = draft.seq + 1;
     draft.ownIds.push([eventId, seq]);
-    draft.apply({ seq, type, sessionId, eventId, timestamp, payload, ...envelopeExtras(draft, event) });
+    draft.apply({
+      seq,
+      type,
+      sessionId,
+      eventId,
+      timestamp,
+      payload,
+      ...envelopeExtras(draft, event),
+    });
   }
 }

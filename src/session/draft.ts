@@ -87,7 +87,8 @@ export class Draft {
     removeFrom: (id) => {
       const from = this.find(id)?.position ?? 0;
       this.removedFrom = Math.min(this.removedFrom, from);
-      for (const [key, { position }] of this.changes) if (position >= from) this.changes.delete(key);
+      for (const [key, { position }] of this.changes)
+        if (position >= from) this.changes.delete(key);
     },
   };
 
@@ -111,7 +112,8 @@ export class Draft {
 
   /** Writes an event that the fold interprets. `extra` holds a caller's own envelope fields. */
   emit<T extends KnownType>(type: T, payload: Payload<T>, extra?: JsonObject): void {
-    if (type.startsWith("session.")) this.mint(type, { ...payload, sessionID: this.sessionId }, extra);
+    if (type.startsWith("session."))
+      this.mint(type, { ...payload, sessionID: this.sessionId }, extra);
     else this.mint(type, { ...payload }, { managed: true });
   }
 

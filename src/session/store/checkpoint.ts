@@ -30,6 +30,8 @@ export interface Tally extends Pick<Head, "seq" | "lease"> {
   settled: number;
   /** Rises with every change that the D1 record must get. */
   version: number;
+  changedAt: number;
+  /** Like `changedAt`, but settings do not count. */
   activeAt: number;
   /** Characters logged since the checkpoint. */
   tail: number;
@@ -46,6 +48,8 @@ export interface Checkpoint extends Pick<Head, "state" | "epoch" | "secrets"> {
   rewrites: number;
   /** The size of the message being streamed when the checkpoint was made. */
   heldLength: number;
+  /** The log was erased up to this `seq`. */
+  erasedThrough: number;
   /** The end of the last turn, after which its deltas may be dropped. */
   lastEnding: { seq: number; at: number } | null;
 }

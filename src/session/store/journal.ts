@@ -1,4 +1,9 @@
-import { hasSchema, migrate, type ObjectDatabase, openDatabase } from "../../platform/object-database.ts";
+import {
+  hasSchema,
+  migrate,
+  type ObjectDatabase,
+  openDatabase,
+} from "../../platform/object-database.ts";
 import { isDelta } from "../../protocol/event-kinds.ts";
 import { randomHex } from "../../protocol/ids.ts";
 import type { SessionInfo } from "../../protocol/state.ts";
@@ -28,11 +33,21 @@ function blank(session: SessionInfo, facts: Facts): Checkpoint {
     epoch: randomHex(16),
     secrets: {},
     facts,
-    tally: { commit: 0, seq: 0, lease: null, settled: 0, version: 1, activeAt: session.created_at, tail: 0 },
+    tally: {
+      commit: 0,
+      seq: 0,
+      lease: null,
+      settled: 0,
+      version: 1,
+      changedAt: Date.now(),
+      activeAt: session.created_at,
+      tail: 0,
+    },
     rows: 0,
     preview: null,
     rewrites: 0,
     heldLength: 0,
+    erasedThrough: 0,
     lastEnding: null,
   };
 }
@@ -40,7 +55,8 @@ function blank(session: SessionInfo, facts: Facts): Checkpoint {
 function previewAfter(draft: Draft, preview: Checkpoint["preview"]): Checkpoint["preview"] {
   if (preview && preview.position < draft.removedFrom) return preview;
   for (const { message, position } of draft.changes.values()) {
-    const text = message.type === "user" && displayKind(message) !== "hidden" ? previewOf(message.text) : "";
+    const text =
+      message.type === "user" && displayKind(message) !== "hidden" ? previewOf(message.text) : "";
     if (text) return { text, position };
   }
   return null;
@@ -68,7 +84,9 @@ export class Journal {
   readonly #history: History = {
     find: (id) => this.messages.find(id),
     from: (position) =>
-      this.messages.scan({ after: position - 1 }).map((row) => ({ position: row.position, message: parsed(row) })),
+      this.messages
+        .scan({ after: position - 1 })
+        .map((row) => ({ position: row.position, message: parsed(row) })),
     event: (seq) => [...this.log.at([seq])].map(({ json }) => JSON.parse(json))[0],
     receipt: (key) => this.#receipts.get(key),
   };
@@ -127,7 +145,8 @@ export class Journal {
     const runs = this.#storage.transactionSync(() => {
       for (const [key, result] of draft.receipts) this.#receipts.put(key, result);
       const runs = this.log.append(draft.events, draft.ownIds, JSON.stringify(tally));
-      if (saves) next = this.#save(draft, { ...next, facts: { ...last.facts, ...amendment?.facts } });
+      if (saves)
+        next = this.#save(draft, { ...next, facts: { ...last.facts, ...amendment?.facts } });
       else if (runs.length === 0 && !isEmpty) this.slots.put("tally", tally);
       return runs;
     });
@@ -146,8 +165,15 @@ export class Journal {
     const { facts, tally, rewrites } = this.#now;
     const next: Checkpoint = {
       ...blank({ ...session, usage: NO_USAGE, compactions: 0, selected: {} }, facts),
-      tally: { ...tally, commit: tally.commit + 1, settled: 0, version: tally.version + 1, tail: 0 },
+      tally: {
+        ...tally,
+        commit: tally.commit + 1,
+        settled: 0,
+        version: tally.version + 1,
+        tail: 0,
+      },
       rewrites: rewrites + 1,
+      erasedThrough: tally.seq,
     };
     this.#storage.transactionSync(() => {
       this.slots.keepAcross(() => {
@@ -162,13 +188,17 @@ export class Journal {
   #tally(draft: Draft, amendment: Amendment | undefined): Tally {
     const last = this.#now.tally;
     const settled = draft.events.filter(({ type }) => !isDelta(type));
-    const isActivity = settled.some(({ type }) => type !== "session.updated" && type !== "session.closed");
+    const isChange = settled.length > 0 || amendment !== undefined;
+    const isActivity = settled.some(
+      ({ type }) => type !== "session.updated" && type !== "session.closed",
+    );
     return {
       commit: last.commit + 1,
       seq: draft.seq,
       lease: draft.lease,
       settled: last.settled + settled.length,
-      version: last.version + Number(settled.length > 0 || amendment !== undefined),
+      version: last.version + Number(isChange),
+      changedAt: isChange ? draft.now : last.changedAt,
       activeAt: amendment?.activeAt ?? (isActivity ? draft.now : last.activeAt),
       tail: last.tail,
     };
@@ -181,12 +211,18 @@ export class Journal {
       Number.isFinite(draft.removedFrom) ||
       draft.secrets !== secrets ||
       tally.tail > Math.max(TAIL_LENGTH, 2 * heldLength) ||
-      draft.changes.values().some(({ position, message }) => position > tally.seq || !isLive(draft.turn, message.id))
+      draft.changes
+        .values()
+        .some(({ position, message }) => position > tally.seq || !isLive(draft.turn, message.id))
     );
   }
 
   #save(draft: Draft, next: Checkpoint): Checkpoint {
-    const { rows, heldLength } = this.messages.save(draft.changes, draft.removedFrom, draft.base.seq);
+    const { rows, heldLength } = this.messages.save(
+      draft.changes,
+      draft.removedFrom,
+      draft.base.seq,
+    );
     const has = (type: string): boolean => draft.events.some((event) => event.type === type);
     const rewrote = Number.isFinite(draft.removedFrom) || has("session.message.content.updated");
     const ended = draft.turn.last !== null && draft.turn.last !== draft.base.state.turn.last;
@@ -214,7 +250,10 @@ export class Journal {
       this.#now = { ...this.#now, state: draft.state };
     }
     const later = [JSON.parse(this.log.lastTally() ?? "null"), this.slots.get<Tally>("tally")];
-    const tally = later.reduce((a: Tally, b?: Tally) => (b && b.commit > a.commit ? b : a), checkpoint.tally);
+    const tally = later.reduce(
+      (a: Tally, b?: Tally) => (b && b.commit > a.commit ? b : a),
+      checkpoint.tally,
+    );
     this.#now = { ...this.#now, tally };
   }
 }

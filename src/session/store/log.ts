@@ -1,5 +1,6 @@
 import { and, desc, eq, gt, gte, lt, lte, sql } from "drizzle-orm";
-import { lazy, type ObjectDatabase } from "../../platform/object-database.ts";
+import { lazy } from "../../platform/lazy.ts";
+import type { ObjectDatabase } from "../../platform/object-database.ts";
 import { interpreted, isDelta } from "../../protocol/event-kinds.ts";
 import type { SessionEvent } from "../../protocol/events.ts";
 import { eventIds, log } from "./schema.ts";
@@ -32,6 +33,12 @@ export function linesOf({ body }: Pick<Run, "body">): Line[] {
   });
 }
 
+export function countOf({ body }: Run): number {
+  let count = 1;
+  for (let at = body.indexOf("\n"); at >= 0; at = body.indexOf("\n", at + 1)) count += 1;
+  return count;
+}
+
 function runsOf(events: SessionEvent[]): (Run & { folds: number })[] {
   const runs: (Run & { folds: number })[] = [];
   for (const event of events) {
@@ -54,8 +61,11 @@ function runsOf(events: SessionEvent[]): (Run & { folds: number })[] {
 export class Log {
   readonly #db: ObjectDatabase;
   readonly #spill: Spill;
-  readonly #runs = () => this.#db.select({ seq: log.seq, deltas: log.deltas, body: log.body }).from(log);
-  readonly #ascending = lazy(() => this.#runs().where(gt(log.seq, AFTER)).orderBy(log.seq).limit(LIMIT).prepare());
+  readonly #runs = () =>
+    this.#db.select({ seq: log.seq, deltas: log.deltas, body: log.body }).from(log);
+  readonly #ascending = lazy(() =>
+    this.#runs().where(gt(log.seq, AFTER)).orderBy(log.seq).limit(LIMIT).prepare(),
+  );
   readonly #descending = lazy(() =>
     this.#runs().where(lt(log.seq, AFTER)).orderBy(desc(log.seq)).limit(LIMIT).prepare(),
   );
@@ -92,9 +102,12 @@ export class Log {
 
   append(events: SessionEvent[], ownIds: [string, number][], tally: string): Run[] {
     const runs = runsOf(events);
-    for (const run of runs) this.#insert().run({ ...run, tally, body: this.#spill.store(run.body) });
+    for (const run of runs)
+      this.#insert().run({ ...run, tally, body: this.#spill.store(run.body) });
     for (const batch of batches(ownIds)) {
-      this.#insertIds().run({ ids: `{${batch.map(([id, seq]) => `${JSON.stringify(id)}:${seq}`)}}` });
+      this.#insertIds().run({
+        ids: `{${batch.map(([id, seq]) => `${JSON.stringify(id)}:${seq}`)}}`,
+      });
     }
     return runs;
   }
@@ -117,7 +130,10 @@ export class Log {
   /** Everything kept before a `seq`, newest first. */
   *before(seq: number): Generator<Line> {
     const straddling = this.#scan(seq - 1, this.#ascending).next().value;
-    if (straddling) yield* linesOf(straddling).filter((line) => line.seq < seq).toReversed();
+    if (straddling)
+      yield* linesOf(straddling)
+        .filter((line) => line.seq < seq)
+        .toReversed();
     for (const run of this.#scan(seq, this.#descending)) yield* linesOf(run).toReversed();
   }
 
@@ -136,13 +152,18 @@ export class Log {
   /** The events after a checkpoint that the fold interprets. */
   *tail(seq: number): Generator<SessionEvent[]> {
     const folding = lazy(() =>
-      this.#runs().where(and(gt(log.seq, AFTER), eq(log.folds, 1))).orderBy(log.seq).limit(LIMIT).prepare(),
+      this.#runs()
+        .where(and(gt(log.seq, AFTER), eq(log.folds, 1)))
+        .orderBy(log.seq)
+        .limit(LIMIT)
+        .prepare(),
     );
     for (const { body } of this.#scan(seq, folding)) yield JSON.parse(`[${body}]`);
   }
 
   lastTally(): string | undefined {
-    return this.#db.select({ tally: log.tally }).from(log).orderBy(desc(log.seq)).limit(1).get()?.tally;
+    return this.#db.select({ tally: log.tally }).from(log).orderBy(desc(log.seq)).limit(1).get()
+      ?.tally;
   }
 
   /** Drops the deltas of at most `limit` rows, and says up to which `seq` none are left. */
@@ -160,23 +181,39 @@ export class Log {
       this.#spill.free(body);
       const last = kept.at(-1);
       if (last) {
-        const rest = { seq: last.seq, deltas: 0, body: kept.map(({ json }) => json).join(SEPARATOR) };
+        const rest = {
+          seq: last.seq,
+          deltas: 0,
+          body: kept.map(({ json }) => json).join(SEPARATOR),
+        };
         this.#db.update(log).set(rest).where(eq(log.seq, seq)).run();
       } else {
         emptied.push(seq);
       }
     }
-    this.#db.delete(log).where(sql`${log.seq} in (select value from json_each(${JSON.stringify(emptied)}))`).run();
+    this.#db
+      .delete(log)
+      .where(sql`${log.seq} in (select value from json_each(${JSON.stringify(emptied)}))`)
+      .run();
     return rows.length < limit ? through : (rows.at(-1)?.seq ?? through);
   }
 
-  #scan(from: number, query: () => { all(values: Record<string, unknown>): Run[] }): Generator<Run> {
-    return this.#spill.scan(from, (after, limit) => query().all({ after, limit }), ({ seq }) => seq);
+  #scan(
+    from: number,
+    query: () => { all(values: Record<string, unknown>): Run[] },
+  ): Generator<Run> {
+    return this.#spill.scan(
+      from,
+      (after, limit) => query().all({ after, limit }),
+      ({ seq }) => seq,
+    );
   }
 }
 
 /** Ids are bound as one JSON value, which must stay under a row's size. */
 function batches<T>(ids: T[]): T[][] {
   const size = 1000;
-  return Array.from({ length: Math.ceil(ids.length / size) }, (_, i) => ids.slice(i * size, (i + 1) * size));
+  return Array.from({ length: Math.ceil(ids.length / size) }, (_, i) =>
+    ids.slice(i * size, (i + 1) * size),
+  );
 }

@@ -1,5 +1,6 @@
 import { and, desc, eq, gt, gte, lt, sql } from "drizzle-orm";
-import { lazy, type ObjectDatabase } from "../../platform/object-database.ts";
+import { lazy } from "../../platform/lazy.ts";
+import type { ObjectDatabase } from "../../platform/object-database.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { rowsOf } from "../../transcript/hermes-view.ts";
 import type { Change, Placed } from "../draft.ts";
@@ -50,14 +51,26 @@ export class Messages {
   );
   readonly #ordered = {
     asc: lazy(() =>
-      this.#rows().where(and(gt(messages.position, AFTER), ofType)).orderBy(messages.position).limit(LIMIT).prepare(),
+      this.#rows()
+        .where(and(gt(messages.position, AFTER), ofType))
+        .orderBy(messages.position)
+        .limit(LIMIT)
+        .prepare(),
     ),
     desc: lazy(() =>
-      this.#rows().where(and(lt(messages.position, AFTER), ofType)).orderBy(desc(messages.position)).limit(LIMIT).prepare(),
+      this.#rows()
+        .where(and(lt(messages.position, AFTER), ofType))
+        .orderBy(desc(messages.position))
+        .limit(LIMIT)
+        .prepare(),
     ),
   };
   readonly #changed = lazy(() =>
-    this.#rows().where(gt(messages.changed, AFTER)).orderBy(messages.changed).limit(LIMIT).prepare(),
+    this.#rows()
+      .where(gt(messages.changed, AFTER))
+      .orderBy(messages.changed)
+      .limit(LIMIT)
+      .prepare(),
   );
   readonly #lastSummary = lazy(() =>
     this.#rows().where(sql`is_summary = 1`).orderBy(desc(messages.position)).limit(1).prepare(),
@@ -114,7 +127,11 @@ export class Messages {
 
   /** Saved messages that changed after a `seq`, in the order of their last change. */
   changedAfter(seq: number): Generator<StoredMessage> {
-    return this.#spill.scan(seq, (after, limit) => this.#changed().all({ after, limit }), ({ changed }) => changed);
+    return this.#spill.scan(
+      seq,
+      (after, limit) => this.#changed().all({ after, limit }),
+      ({ changed }) => changed,
+    );
   }
 
   /** The newest completed compaction. */
@@ -126,7 +143,8 @@ export class Messages {
   /** How many of Hermes' rows the unsaved changes add. */
   unsavedRows(): number {
     let added = 0;
-    for (const [id, change] of this.#unsaved) added += rowCount(change) - (this.#byId().get({ id })?.rows ?? 0);
+    for (const [id, change] of this.#unsaved)
+      added += rowCount(change) - (this.#byId().get({ id })?.rows ?? 0);
     return added;
   }
 
@@ -135,7 +153,11 @@ export class Messages {
   }
 
   /** Writes what is held, then `changes`. Call `saved` once the transaction has succeeded. */
-  save(changes: Map<string, Change>, removedFrom: number, storedThrough: number): { rows: number; heldLength: number } {
+  save(
+    changes: Map<string, Change>,
+    removedFrom: number,
+    storedThrough: number,
+  ): { rows: number; heldLength: number } {
     let rows = Number.isFinite(removedFrom) ? -this.#remove(removedFrom) : 0;
     let heldLength = 0;
     const held = [...this.#unsaved].filter(([, { position }]) => position < removedFrom);

@@ -1,5 +1,6 @@
 import { eq, sql } from "drizzle-orm";
-import { lazy, type ObjectDatabase } from "../../platform/object-database.ts";
+import { lazy } from "../../platform/lazy.ts";
+import type { ObjectDatabase } from "../../platform/object-database.ts";
 import { receipts } from "./schema.ts";
 import type { Spill } from "./spill.ts";
 
@@ -8,7 +9,11 @@ export class Receipts {
   readonly #db: ObjectDatabase;
   readonly #spill: Spill;
   readonly #select = lazy(() =>
-    this.#db.select({ body: receipts.body }).from(receipts).where(eq(receipts.key, sql.placeholder("key"))).prepare(),
+    this.#db
+      .select({ body: receipts.body })
+      .from(receipts)
+      .where(eq(receipts.key, sql.placeholder("key")))
+      .prepare(),
   );
   readonly #insert = lazy(() =>
     this.#db

@@ -30,7 +30,12 @@ export class Spill {
 
   load(cell: string): string {
     if (!isSpilled(cell)) return cell;
-    const rows = this.#db.select({ text: pieces.text }).from(pieces).where(range(cell)).orderBy(pieces.id).all();
+    const rows = this.#db
+      .select({ text: pieces.text })
+      .from(pieces)
+      .where(range(cell))
+      .orderBy(pieces.id)
+      .all();
     return rows.map(({ text }) => text).join("");
   }
 

@@ -30,13 +30,25 @@ function take(draft: Draft, params: Params<"turn.start">): Grant {
   const { id, ms, expiresAt } = grant(draft, params);
   const { turn_id, turn_number, attempt, message_id, model } = currentTurn(draft);
   const lease = { lease: id, lease_ms: ms, lease_expires_at: expiresAt };
-  return { turn_id, turn_number, attempt, message_id, ...lease, model: model ?? draft.state.session.model };
+  return {
+    turn_id,
+    turn_number,
+    attempt,
+    message_id,
+    ...lease,
+    model: model ?? draft.state.session.model,
+  };
 }
 
 function describe(draft: Draft, { message_id, ...given }: Grant): StartedTurn {
   const { session } = draft.state;
   const held = draft.lease?.id === given.lease ? draft.lease : undefined;
-  const undone: UserMessage = { id: message_id, type: "user", text: "", time: { created: draft.now } };
+  const undone: UserMessage = {
+    id: message_id,
+    type: "user",
+    text: "",
+    time: { created: draft.now },
+  };
   const prompt = draft.find(message_id)?.message;
   return {
     session_id: session.session_id,
@@ -74,13 +86,20 @@ export function waitLimit({ ms }: Lease, waitMs: number | null | undefined): num
 function append(draft: Draft, params: Params<"turn.append">): Result<"turn.append"> {
   const events = params.events ?? [];
   const ended = endedLease(draft, params.lease);
-  if (ended && events.length > 0 && params.offset != null && params.offset + events.length <= ended.offset) {
+  if (
+    ended &&
+    events.length > 0 &&
+    params.offset != null &&
+    params.offset + events.length <= ended.offset
+  ) {
     return { seq: ended.seq, offset: ended.offset, signals: [], lease_expires_at: ended.expiresAt };
   }
   const lease = requireLease(draft, params.lease);
   const from = params.offset ?? lease.offset;
   if (from > lease.offset) {
-    throw new TurnlogError("offsetGap", `offset: expected ${lease.offset} or less`, { expected: lease.offset });
+    throw new TurnlogError("offsetGap", `offset: expected ${lease.offset} or less`, {
+      expected: lease.offset,
+    });
   }
   const offset = Math.max(lease.offset, from + events.length);
   const moved = offset === lease.offset ? lease : { ...lease, offset };
@@ -94,7 +113,10 @@ export function appendToTurn(draft: Draft, params: Params<"turn.append">): Resul
   const needsKey = params.offset == null && params.events?.length;
   if (!needsKey || params.idempotency_key == null) return append(draft, params);
   // The receipt leaves the signals out: they may hold a secret.
-  const first = draft.once("append", params.idempotency_key, () => ({ ...append(draft, params), signals: [] }));
+  const first = draft.once("append", params.idempotency_key, () => ({
+    ...append(draft, params),
+    signals: [],
+  }));
   return { ...first, signals: draft.lease?.id === params.lease ? signalsOf(draft) : [] };
 }
 
@@ -113,7 +135,10 @@ function failureOf({ outcome, error }: Params<"turn.complete">): StructuredError
   return { type: "unknown", message: error || "The turn failed." };
 }
 
-export function completeTurn(draft: Draft, params: Params<"turn.complete">): Result<"turn.complete"> {
+export function completeTurn(
+  draft: Draft,
+  params: Params<"turn.complete">,
+): Result<"turn.complete"> {
   const ended = endedLease(draft, params.lease);
   if (ended?.reason === "completed") return { seq: ended.seq };
   requireLease(draft, params.lease);

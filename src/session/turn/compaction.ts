@@ -6,7 +6,11 @@ import type { Draft } from "../draft.ts";
 
 type CompactionEvent = Extract<ContentEvent, { type: `session.compaction.${string}` }>;
 
-function start(draft: Draft, given: { inputID?: string; reason?: string }, extra?: JsonObject): string {
+function start(
+  draft: Draft,
+  given: { inputID?: string; reason?: string },
+  extra?: JsonObject,
+): string {
   failCompaction(draft, { type: "aborted", message: "Another compaction started." });
   const { inputID = mintId("msg"), reason = "auto" } = given;
   draft.emit("session.compaction.started", { ...given, inputID, reason }, extra);
@@ -26,7 +30,8 @@ export function writeCompactionEvent(
   }
   const given = event.type === "session.compaction.delta" ? undefined : event.payload.reason;
   const inputID =
-    draft.turn.current?.compaction_id ?? start(draft, { inputID: event.payload.inputID, reason: given });
+    draft.turn.current?.compaction_id ??
+    start(draft, { inputID: event.payload.inputID, reason: given });
   if (event.type === "session.compaction.delta") {
     draft.emit(event.type, { ...event.payload, inputID }, extra);
     return;

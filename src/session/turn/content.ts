@@ -96,14 +96,21 @@ function write(draft: Draft, event: ContentEvent, extra: JsonObject | undefined)
 
 function countTowardsStep(draft: Draft, { type, payload }: ContentEvent): void {
   if (!draft.lease || !/^session\.(text|reasoning|tool)\.(?!progress)/.test(type)) return;
-  const length = typeof payload.delta === "string" ? payload.delta.length : JSON.stringify(payload).length;
+  const length =
+    typeof payload.delta === "string" ? payload.delta.length : JSON.stringify(payload).length;
   draft.lease = { ...draft.lease, stepLength: draft.lease.stepLength + length };
   if (draft.lease.stepLength > LIMITS.stepLength) {
     throw overLimit("stepLength", LIMITS.stepLength, "the content of one step");
   }
 }
 
-const DELTA_KEYS: ReadonlySet<string> = new Set(["delta", "assistantMessageID", "ordinal", "id", "sessionID"]);
+const DELTA_KEYS: ReadonlySet<string> = new Set([
+  "delta",
+  "assistantMessageID",
+  "ordinal",
+  "id",
+  "sessionID",
+]);
 
 /** A delta that holds nothing but its text and its address. */
 function isPlainDelta(event: TurnEvent): boolean {
@@ -150,7 +157,10 @@ export function writeEvents(draft: Draft, events: TurnEvent[], first: number): v
       }
     } catch (error) {
       if (!(error instanceof TurnlogError)) throw error;
-      throw new TurnlogError(error.code, `events[${index}]: ${error.message}`, { ...error.data, index });
+      throw new TurnlogError(error.code, `events[${index}]: ${error.message}`, {
+        ...error.data,
+        index,
+      });
     }
   }
 }

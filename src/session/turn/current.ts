@@ -43,6 +43,10 @@ export function checkWaiting({ turn }: Draft): void {
     throw overLimit("openRequests", LIMITS.openRequests, "the number of open requests");
   }
   if (JSON.stringify(turn).length > LIMITS.waitingLength) {
-    throw overLimit("waitingLength", LIMITS.waitingLength, "the text of waiting prompts, requests and todos");
+    throw overLimit(
+      "waitingLength",
+      LIMITS.waitingLength,
+      "the text of waiting prompts, requests and todos",
+    );
   }
 }

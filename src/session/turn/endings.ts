@@ -17,7 +17,10 @@ import { failCalls } from "./tools.ts";
 const MAX_RECOVERIES = 2;
 
 const aborted = (message: string): StructuredError => ({ type: "aborted", message });
-const EXPIRED: StructuredError = { type: "lease.expired", message: "The agent stopped responding." };
+const EXPIRED: StructuredError = {
+  type: "lease.expired",
+  message: "The agent stopped responding.",
+};
 
 /** Keeps partial text, and gives an error to each open tool call that `keeps` does not spare. */
 function closeWork(
@@ -42,7 +45,9 @@ interface Ending {
 function finish(draft: Draft, { outcome, prompt, lease, error }: Ending): void {
   const stepError = outcome === "interrupted" ? aborted("Step interrupted") : error;
   const toolError =
-    outcome === "interrupted" ? "Tool execution interrupted" : "The turn ended before the tool call had a result.";
+    outcome === "interrupted"
+      ? "Tool execution interrupted"
+      : "The turn ended before the tool call had a result.";
   withdrawAll(draft, "interrupted");
   closeWork(draft, stepError, aborted(toolError));
   requeueCorrections(draft);
@@ -98,8 +103,13 @@ export function expire(draft: Draft): void {
   const { answers, attempt, turn_id } = currentTurn(draft);
   withdrawAll(draft, "shutdown");
   // A call whose answer the agent never took in has not run, so the next agent may run it.
-  const unseen = answers.filter(({ acknowledged }) => !acknowledged).map(({ tool_call_id }) => tool_call_id);
-  const error = { ...EXPIRED, message: "The agent stopped during this tool call; it may or may not have run." };
+  const unseen = answers
+    .filter(({ acknowledged }) => !acknowledged)
+    .map(({ tool_call_id }) => tool_call_id);
+  const error = {
+    ...EXPIRED,
+    message: "The agent stopped during this tool call; it may or may not have run.",
+  };
   closeWork(draft, EXPIRED, error, (id) => unseen.includes(id));
   if (attempt > MAX_RECOVERIES) {
     abandon(draft);

@@ -48,7 +48,12 @@ export function grant(draft: Draft, terms: LeaseTerms): Lease {
 export function release(draft: Draft, reason: LeaseEnd): void {
   if (!draft.lease) return;
   const { id, offset, expiresAt } = draft.lease;
-  draft.receipts.set(`lease:${id}`, { reason, offset, seq: draft.seq, expiresAt } satisfies EndedLease);
+  draft.receipts.set(`lease:${id}`, {
+    reason,
+    offset,
+    seq: draft.seq,
+    expiresAt,
+  } satisfies EndedLease);
   draft.lease = null;
 }
 

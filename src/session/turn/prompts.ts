@@ -15,7 +15,12 @@ type Sent = Payload<"user_message.sent">;
 type Slot = Pick<QueuedPrompt, "turn_id" | "turn_number">;
 type Submitted = Result<"prompt.submit">;
 
-function send(draft: Draft, prompt: Prompt, slot: Slot, how: Pick<Sent, "delivery" | "offset">): Sent {
+function send(
+  draft: Draft,
+  prompt: Prompt,
+  slot: Slot,
+  how: Pick<Sent, "delivery" | "offset">,
+): Sent {
   const { text, files, agents, skills, metadata, model } = prompt;
   const messageId = prompt.message_id ?? mintId("msg");
   draft.checkFree(messageId);
@@ -83,12 +88,17 @@ function replyLength(draft: Draft): number {
   return length;
 }
 
-export function submit(draft: Draft, prompt: Prompt, whenBusy: "queue" | Correction["type"]): Submitted {
+export function submit(
+  draft: Draft,
+  prompt: Prompt,
+  whenBusy: "queue" | Correction["type"],
+): Submitted {
   const { current, queue } = draft.turn;
   if (!current) return begin(draft, prompt);
   // A signal carries only text, and a turn that no agent has begun has no course to change.
   const hasAttachments = [prompt.files, prompt.agents, prompt.skills].some((list) => list?.length);
-  const queues = whenBusy === "queue" || hasAttachments || (whenBusy === "redirect" && current.grants === 0);
+  const queues =
+    whenBusy === "queue" || hasAttachments || (whenBusy === "redirect" && current.grants === 0);
   const { messageId } = queues
     ? send(draft, prompt, nextSlot(draft, queue.length), { delivery: "queue" })
     : send(draft, prompt, current, { delivery: whenBusy, offset: replyLength(draft) });
@@ -112,7 +122,11 @@ export function requeueCorrections(draft: Draft): void {
   const waiting = currentTurn(draft).corrections.filter(({ delivered }) => !delivered);
   for (const [ahead, { message_id }] of [...waiting.entries()].toReversed()) {
     const { turn_id, turn_number } = nextSlot(draft, ahead);
-    draft.emit("session.prompt.requeued", { messageID: message_id, turnID: turn_id, turnNumber: turn_number });
+    draft.emit("session.prompt.requeued", {
+      messageID: message_id,
+      turnID: turn_id,
+      turnNumber: turn_number,
+    });
   }
 }
 

@@ -15,7 +15,13 @@ function isOpen(step: Step, kind: PartKind, ordinal: number): boolean {
   return step.open_parts.some((part) => part.kind === kind && part.ordinal === ordinal);
 }
 
-function start(draft: Draft, step: Step, kind: PartKind, given: Started, extra?: JsonObject): number {
+function start(
+  draft: Draft,
+  step: Step,
+  kind: PartKind,
+  given: Started,
+  extra?: JsonObject,
+): number {
   const ordinal = proseParts(assistantMessage(draft, step.message_id), kind).length;
   const expected = ordinal - step.first_ordinal[kind];
   if (given.ordinal === undefined) {
@@ -23,7 +29,11 @@ function start(draft: Draft, step: Step, kind: PartKind, given: Started, extra?:
   } else if (given.ordinal !== expected) {
     throw new TurnlogError("badParams", `ordinal: expected ${expected} for the next ${kind} part`);
   }
-  draft.emit(`session.${kind}.started`, { ...given, assistantMessageID: step.message_id, ordinal }, extra);
+  draft.emit(
+    `session.${kind}.started`,
+    { ...given, assistantMessageID: step.message_id, ordinal },
+    extra,
+  );
   return ordinal;
 }
 
@@ -52,9 +62,14 @@ export function appendProse(
   if (given.delta === "") return;
   const step = contentStep(draft, given.assistantMessageID);
   const ordinal = partOf(draft, step, kind, given.ordinal);
-  draft.emit(`session.${kind}.delta`, { ...given, assistantMessageID: step.message_id, ordinal }, extra);
+  draft.emit(
+    `session.${kind}.delta`,
+    { ...given, assistantMessageID: step.message_id, ordinal },
+    extra,
+  );
   // Deltas are dropped later, so text added to an ended part needs a new ending.
-  if (!isOpen(openStep(draft) ?? step, kind, ordinal)) endPart(draft, step.message_id, kind, ordinal);
+  if (!isOpen(openStep(draft) ?? step, kind, ordinal))
+    endPart(draft, step.message_id, kind, ordinal);
 }
 
 /** The part that an ending without an ordinal means, if the open step has it. */
@@ -78,9 +93,15 @@ export function endProse(
 ): void {
   const open = openStep(draft);
   const inOpenStep = (given.assistantMessageID ?? open?.message_id) === open?.message_id;
-  const implied = inOpenStep && given.ordinal === undefined ? partToEnd(draft, kind, given.text) : undefined;
+  const implied =
+    inOpenStep && given.ordinal === undefined ? partToEnd(draft, kind, given.text) : undefined;
   const step = open && implied !== undefined ? open : contentStep(draft, given.assistantMessageID);
   const ordinal = implied ?? partOf(draft, step, kind, given.ordinal);
-  const { text = proseParts(assistantMessage(draft, step.message_id), kind)[ordinal]?.text ?? "" } = given;
-  draft.emit(`session.${kind}.ended`, { ...given, assistantMessageID: step.message_id, ordinal, text }, extra);
+  const { text = proseParts(assistantMessage(draft, step.message_id), kind)[ordinal]?.text ?? "" } =
+    given;
+  draft.emit(
+    `session.${kind}.ended`,
+    { ...given, assistantMessageID: step.message_id, ordinal, text },
+    extra,
+  );
 }

@@ -38,7 +38,12 @@ export function withdrawAll(draft: Draft, reason: WithdrawReason): void {
 
 function resolve(draft: Draft, { id, method }: OpenRequest, result: JsonObject): void {
   if (isSecret(method)) draft.secrets = { ...draft.secrets, [id]: result };
-  draft.emit("session.request.closed", { id, method, reason: "resolved", ...(!isSecret(method) && { result }) });
+  draft.emit("session.request.closed", {
+    id,
+    method,
+    reason: "resolved",
+    ...(!isSecret(method) && { result }),
+  });
 }
 
 /** Answers a request, if it is still open, and says how many that resolved. */
@@ -48,11 +53,18 @@ export function answer(draft: Draft, id: string, result: JsonObject): number {
   let resolved = [request];
   if (request.method === "approval") {
     const { choices } = request.params;
-    const allowed: unknown[] = [...approvalChoice.options, ...(Array.isArray(choices) ? choices : [])];
+    const allowed: unknown[] = [
+      ...approvalChoice.options,
+      ...(Array.isArray(choices) ? choices : []),
+    ];
     if (!allowed.includes(result.choice)) {
-      throw new TurnlogError("badParams", `result.choice: expected one of ${approvalChoice.options.join(", ")}`);
+      throw new TurnlogError(
+        "badParams",
+        `result.choice: expected one of ${approvalChoice.options.join(", ")}`,
+      );
     }
-    if (result.all === true) resolved = draft.turn.requests.filter(({ method }) => method === "approval");
+    if (result.all === true)
+      resolved = draft.turn.requests.filter(({ method }) => method === "approval");
   }
   for (const open of resolved) resolve(draft, open, result);
   checkWaiting(draft);

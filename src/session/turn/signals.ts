@@ -48,7 +48,8 @@ export function acknowledge(draft: Draft, ids: string[] | null | undefined): voi
   if (!ids?.length) return;
   const { corrections, answers } = currentTurn(draft);
   for (const correction of corrections) {
-    if (!correction.delivered && ids.includes(correction.message_id)) deliverCorrection(draft, correction);
+    if (!correction.delivered && ids.includes(correction.message_id))
+      deliverCorrection(draft, correction);
   }
   for (const { acknowledged, request_id: id } of answers) {
     if (!acknowledged && ids.includes(id)) draft.emit("session.answer.acknowledged", { id });

@@ -26,7 +26,10 @@ function defaultModel(draft: Draft): ModelRef {
   const { session } = draft.state;
   const model = currentTurn(draft).model ?? session.selected.model ?? (session.model || "unknown");
   if (typeof model !== "string") return model;
-  return { id: model, providerID: session.provider || (/^([^/]+)\//.exec(model)?.[1] ?? "unknown") };
+  return {
+    id: model,
+    providerID: session.provider || (/^([^/]+)\//.exec(model)?.[1] ?? "unknown"),
+  };
 }
 
 export function endPart(draft: Draft, messageId: string, kind: PartKind, ordinal: number): void {

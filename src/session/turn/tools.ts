@@ -27,7 +27,10 @@ export function openCall(draft: Draft, id: string): OpenCall | undefined {
 function requireCall(draft: Draft, id: string): OpenCall {
   const call = openCall(draft, id);
   if (call) return call;
-  throw new TurnlogError("badParams", `id: no tool call "${id}" is open; to open one, give its \`name\``);
+  throw new TurnlogError(
+    "badParams",
+    `id: no tool call "${id}" is open; to open one, give its \`name\``,
+  );
 }
 
 function startCall(
@@ -46,15 +49,24 @@ function startCall(
     throw new TurnlogError("badParams", `id: this step already has a tool call "${given.id}"`);
   }
   if (given.assistantMessageID === undefined) endParts(draft);
-  draft.emit("session.tool.input.started", { ...given, assistantMessageID: step.message_id }, extra);
+  draft.emit(
+    "session.tool.input.started",
+    { ...given, assistantMessageID: step.message_id },
+    extra,
+  );
 }
 
 /** Starts the call that an event names, if it is new and the event says which tool it calls. */
 function impliedCall(
   draft: Draft,
-  { id, name, assistantMessageID }: ContentInputs["session.tool.input.delta" | "session.tool.called"],
+  {
+    id,
+    name,
+    assistantMessageID,
+  }: ContentInputs["session.tool.input.delta" | "session.tool.called"],
 ): OpenCall {
-  if (name !== undefined && !openCall(draft, id)) startCall(draft, { id, name, assistantMessageID });
+  if (name !== undefined && !openCall(draft, id))
+    startCall(draft, { id, name, assistantMessageID });
   return requireCall(draft, id);
 }
 
@@ -63,7 +75,11 @@ function call(draft: Draft, given: ContentInputs["session.tool.called"], extra?:
   const { assistantMessageID, part } = impliedCall(draft, given);
   const { id, name } = part;
   if (isNew) {
-    draft.emit("session.tool.input.ended", { assistantMessageID, id, text: JSON.stringify(given.input) });
+    draft.emit("session.tool.input.ended", {
+      assistantMessageID,
+      id,
+      text: JSON.stringify(given.input),
+    });
   }
   draft.emit("session.tool.called", { executed: false, ...given, assistantMessageID, name }, extra);
 }
@@ -85,7 +101,8 @@ export function writeToolEvent(draft: Draft, event: ToolEvent, extra?: JsonObjec
     case "session.tool.durable": {
       // Progress often races with its call's result, and is worth nothing after it.
       const assistantMessageID = openCall(draft, event.payload.id)?.assistantMessageID;
-      if (assistantMessageID) draft.emit(event.type, { ...event.payload, assistantMessageID }, extra);
+      if (assistantMessageID)
+        draft.emit(event.type, { ...event.payload, assistantMessageID }, extra);
       return;
     }
     case "session.tool.input.ended": {
@@ -97,7 +114,10 @@ export function writeToolEvent(draft: Draft, event: ToolEvent, extra?: JsonObjec
     case "session.tool.failed": {
       const { assistantMessageID, part } = requireCall(draft, event.payload.id);
       if (part.state.status === "streaming" && event.type === "session.tool.success") {
-        throw new TurnlogError("badParams", `id: expected session.tool.called for "${part.id}" first`);
+        throw new TurnlogError(
+          "badParams",
+          `id: expected session.tool.called for "${part.id}" first`,
+        );
       }
       const filled = { executed: false, ...event.payload, assistantMessageID, name: part.name };
       draft.emit(event.type, filled, extra);
@@ -107,7 +127,11 @@ export function writeToolEvent(draft: Draft, event: ToolEvent, extra?: JsonObjec
 }
 
 /** Gives an error result to every open call that `keeps` does not spare. */
-export function failCalls(draft: Draft, error: StructuredError, keeps: (id: string) => boolean): void {
+export function failCalls(
+  draft: Draft,
+  error: StructuredError,
+  keeps: (id: string) => boolean,
+): void {
   for (const { id } of currentTurn(draft).open_tools) {
     if (!keeps(id)) writeToolEvent(draft, { type: "session.tool.failed", payload: { id, error } });
   }

@@ -21,7 +21,10 @@ export function rewind(draft: Draft, messageId: string): number {
   return removed;
 }
 
-export function submitPrompt(draft: Draft, params: Params<"prompt.submit">): Result<"prompt.submit"> {
+export function submitPrompt(
+  draft: Draft,
+  params: Params<"prompt.submit">,
+): Result<"prompt.submit"> {
   const { truncate_before_message_id: edited } = params;
   // An edited prompt may keep the id of the one that it replaces.
   const identity = edited == null || edited !== params.message_id ? params.message_id : undefined;
@@ -33,7 +36,10 @@ export function submitPrompt(draft: Draft, params: Params<"prompt.submit">): Res
   );
 }
 
-export function cancelPrompt(draft: Draft, { message_id }: Params<"prompt.cancel">): Result<"prompt.cancel"> {
+export function cancelPrompt(
+  draft: Draft,
+  { message_id }: Params<"prompt.cancel">,
+): Result<"prompt.cancel"> {
   const key = `cancelled:${message_id}`;
   const prompt = draft.turn.queue.find((queued) => queued.message_id === message_id);
   if (prompt) {
@@ -59,7 +65,10 @@ export function correct(
   });
 }
 
-export function interruptTurn(draft: Draft, params: Params<"session.interrupt">): Result<"session.interrupt"> {
+export function interruptTurn(
+  draft: Draft,
+  params: Params<"session.interrupt">,
+): Result<"session.interrupt"> {
   return draft.once("interrupt", params.idempotency_key, () => {
     const { current } = draft.turn;
     const { expected_hosted_task_id: expected } = params;
@@ -70,13 +79,19 @@ export function interruptTurn(draft: Draft, params: Params<"session.interrupt">)
   });
 }
 
-export function answerRequest(draft: Draft, params: Params<"request.answer">): Result<"request.answer"> {
+export function answerRequest(
+  draft: Draft,
+  params: Params<"request.answer">,
+): Result<"request.answer"> {
   return draft.once("answer", params.idempotency_key, () => ({
     status: answer(draft, params.id, params.result) > 0 ? "ok" : "expired",
   }));
 }
 
-export function respondToApproval(draft: Draft, params: Params<"approval.respond">): Result<"approval.respond"> {
+export function respondToApproval(
+  draft: Draft,
+  params: Params<"approval.respond">,
+): Result<"approval.respond"> {
   return draft.once("respond", params.idempotency_key, () => {
     const approval = draft.turn.requests.find(
       ({ id, method }) => method === "approval" && id === (params.request_id ?? id),

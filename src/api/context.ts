@@ -1,0 +1,24 @@
+import type { Context } from "hono";
+import type { Env } from "../platform/env.ts";
+import type { Body } from "../platform/reply.ts";
+import { authenticate } from "./credentials.ts";
+import type { Caller } from "./handlers/handler.ts";
+
+export type AppEnv = { Bindings: Env };
+
+/** Only a GET takes `?token=`: a client that can POST can set a header. */
+export async function callerOf(c: Context<AppEnv>): Promise<Caller> {
+  const urlToken = c.req.method === "GET" ? c.req.query("token") : undefined;
+  const principal = await authenticate(c.env, c.req.header("authorization"), urlToken);
+  const { url, raw } = c.req;
+  return {
+    env: c.env,
+    principal,
+    origin: url.slice(0, url.indexOf("/", "https://".length)),
+    signal: raw.signal,
+  };
+}
+
+export function jsonResponse(body: Body, status = 200): Response {
+  return new Response(body, { status, headers: { "content-type": "application/json" } });
+}

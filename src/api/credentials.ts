@@ -1,0 +1,60 @@
+import type { Env } from "../platform/env.ts";
+import { DEFAULT_NAME, type Principal } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/ids.ts";
+import { present } from "../protocol/json.ts";
+import { activeKey } from "../record/keys.ts";
+import { verifyToken } from "./tokens.ts";
+
+export const KEY_PREFIX = "tlk_";
+const ROOT: Principal = { kind: "root", tenant: DEFAULT_NAME };
+const encoder = new TextEncoder();
+
+const refusal = (message: string): TurnlogError => new TurnlogError("unauthenticated", message);
+
+export function rootKeyOf(env: Env): string {
+  if (env.TURNLOG_ROOT_KEY) return env.TURNLOG_ROOT_KEY;
+  throw refusal("this deployment has no TURNLOG_ROOT_KEY, so it refuses every call");
+}
+
+function isSame(given: string, secret: string): boolean {
+  const [a, b] = [encoder.encode(given), encoder.encode(secret)];
+  return a.length === b.length && crypto.subtle.timingSafeEqual(a, b);
+}
+
+/** A key's id is the start of its hash, so it can be shown and logged. */
+export async function fingerprint(key: string): Promise<{ id: string; hash: string }> {
+  const hash = await sha256(key);
+  return { id: `key_${hash.slice(0, 20)}`, hash };
+}
+
+async function verifyKey(env: Env, secret: string): Promise<Principal | undefined> {
+  const { id, hash } = await fingerprint(secret);
+  const key = await activeKey(env.DB, id);
+  return key?.hash === hash
+    ? { kind: "key", tenant: key.tenant, keyId: id, ...present({ scope: key.scope }) }
+    : undefined;
+}
+
+/** Takes any credential in the header. URLs get logged, so one takes only a token. */
+export async function authenticate(
+  env: Env,
+  header: string | undefined,
+  urlToken?: string,
+): Promise<Principal> {
+  const rootKey = rootKeyOf(env);
+  if (header === undefined) {
+    if (urlToken === undefined)
+      throw refusal("expected the header `Authorization: Bearer <key or token>`");
+    const principal = await verifyToken(rootKey, urlToken);
+    if (principal) return principal;
+    throw refusal("token: expected a token from token.create; a URL never takes a key");
+  }
+  const secret = /^Bearer +(.+)$/i.exec(header)?.[1] ?? "";
+  if (isSame(secret, rootKey)) return ROOT;
+  const principal = await (secret.startsWith(KEY_PREFIX)
+    ? verifyKey(env, secret)
+    : verifyToken(rootKey, secret));
+  if (principal) return principal;
+  throw refusal("the key or token is unknown or revoked");
+}

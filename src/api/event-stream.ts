@@ -1,0 +1,29 @@
+import { streamOf } from "../platform/reply.ts";
+import type { Follower, Frame } from "../session/follower.ts";
+
+/** Proxies cut a silent stream, and only a failed write shows that the reader has gone. */
+const HEARTBEAT_MS = 15_000;
+
+/** Serves a subscription as server-sent events. `render` gives a frame's text, or null to end. */
+export function eventStream(
+  follower: Follower,
+  signal: AbortSignal,
+  render: (frame: Frame) => string | null,
+): Response {
+  signal.addEventListener("abort", () => follower.close());
+  async function* pieces(): AsyncGenerator<string> {
+    for await (const frame of follower.frames(HEARTBEAT_MS)) {
+      const text = frame ? render(frame) : ": heartbeat\n\n";
+      if (text === null) return;
+      if (text) yield text;
+    }
+  }
+  return new Response(streamOf(pieces()), {
+    // A compressing proxy would hold events back.
+    headers: {
+      "content-type": "text/event-stream",
+      "cache-control": "no-cache, no-transform",
+      "content-encoding": "identity",
+    },
+  });
+}

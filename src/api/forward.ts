@@ -1,0 +1,36 @@
+import { type Env, sessionStub } from "../platform/env.ts";
+import { unwrap } from "../platform/outcome.ts";
+import { Encoded } from "../platform/reply.ts";
+import type { Principal } from "../protocol/access.ts";
+import type { Call } from "../protocol/admit.ts";
+import { openRecord } from "../record/database.ts";
+import { behindSessions } from "../record/sessions.ts";
+
+// The Worker's calls to session objects.
+
+/** Keeps a read within a request's allowance of subrequests. */
+const MAX_FLUSHES = 900;
+const AT_ONCE = 16;
+
+export async function forward(env: Env, sessionId: string, call: Call): Promise<Encoded> {
+  return new Encoded(unwrap(await sessionStub(env, call.principal.tenant, sessionId).call(call)));
+}
+
+export async function forEachSession(
+  ids: string[],
+  visit: (id: string) => Promise<void>,
+): Promise<void> {
+  const left = ids.values();
+  const worker = async (): Promise<void> => {
+    for (const id of left) await visit(id);
+  };
+  await Promise.all(Array.from({ length: Math.min(AT_ONCE, ids.length) }, worker));
+}
+
+/** Brings the record up to date with every acknowledged write that a reader could ask about. */
+export async function catchUp(env: Env, principal: Principal, among?: string[]): Promise<void> {
+  const behind = await behindSessions(openRecord(env.DB), principal, among, MAX_FLUSHES);
+  await forEachSession(behind, async (id) =>
+    unwrap(await sessionStub(env, principal.tenant, id).flush()),
+  );
+}

@@ -1,0 +1,67 @@
+import { DEFAULT_NAME } from "../../protocol/access.ts";
+import { randomHex, sha256 } from "../../protocol/ids.ts";
+import { present } from "../../protocol/json.ts";
+import { openRecord } from "../../record/database.ts";
+import { listKeys, revokeKey, storeKey } from "../../record/keys.ts";
+import { fingerprint, KEY_PREFIX, rootKeyOf } from "../credentials.ts";
+import { mintToken } from "../tokens.ts";
+import type { WorkerHandlers } from "./handler.ts";
+
+const DEFAULT_TTL_S = 3600;
+
+export const credentialHandlers = {
+  async "key.create"({ tenant, name, scope = null, idempotency_key }, { env }) {
+    // The secret is stored nowhere, so a retry can get the same one only by deriving it again.
+    const seed = JSON.stringify([
+      rootKeyOf(env),
+      tenant,
+      name,
+      scope,
+      idempotency_key ?? randomHex(64),
+    ]);
+    const key = KEY_PREFIX + (await sha256(seed)).slice(0, 48);
+    const { id, hash } = await fingerprint(key);
+    await storeKey(openRecord(env.DB), {
+      id,
+      hash,
+      tenant,
+      name,
+      scope,
+      createdAt: Date.now(),
+      revokedAt: null,
+    });
+    return { id, key };
+  },
+
+  async "key.list"(params, { env }) {
+    const keys = await listKeys(openRecord(env.DB), params.tenant);
+    return {
+      keys: keys.map(
+        ({ id, tenant, name, scope, createdAt: created_at, revokedAt: revoked_at }) => ({
+          ...{ id, tenant, name, scope, created_at, revoked_at },
+        }),
+      ),
+    };
+  },
+
+  "key.revoke": async ({ id }, { env }) => ({ revoked: await revokeKey(openRecord(env.DB), id) }),
+
+  "token.create"(
+    { scope, session_id: sessionId, all_profiles, agents, ttl_s },
+    { env, principal },
+  ) {
+    const profile = principal.profile ?? (all_profiles || sessionId != null ? null : DEFAULT_NAME);
+    const grant = { tenant: principal.tenant, scope, ...present({ profile, sessionId, agents }) };
+    return mintToken(rootKeyOf(env), grant, ttl_s ?? DEFAULT_TTL_S);
+  },
+
+  "credential.get": (_params, { principal }) => ({
+    kind: principal.kind,
+    tenant: principal.tenant,
+    scope: principal.scope ?? null,
+    profile: principal.profile ?? null,
+    session_id: principal.sessionId ?? null,
+    agents: principal.agents ?? null,
+    expires_at: principal.expiresAt ?? null,
+  }),
+} satisfies WorkerHandlers;

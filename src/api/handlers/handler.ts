@@ -1,0 +1,22 @@
+import type { Env } from "../../platform/env.ts";
+import type { Reply } from "../../platform/reply.ts";
+import type { Principal } from "../../protocol/access.ts";
+import type { MethodName, Params, Result } from "../../protocol/methods/index.ts";
+
+/** Where a call came from. */
+export interface Caller {
+  env: Env;
+  principal: Principal;
+  /** The service's address as the caller knows it. */
+  origin: string;
+  /** Aborted when the caller has gone, as far as the platform can tell. */
+  signal: AbortSignal;
+}
+
+/** The methods that span sessions, or must first find theirs. The rest go straight to the session. */
+export type WorkerHandlers = {
+  [M in MethodName]?: (
+    params: Params<M>,
+    caller: Caller,
+  ) => Reply<Result<M>> | Promise<Reply<Result<M>>>;
+};

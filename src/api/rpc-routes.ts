@@ -1,0 +1,32 @@
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { answerJsonRpc } from "../platform/json-rpc-server.ts";
+import { overLimit } from "../protocol/errors.ts";
+import { parseJson } from "../protocol/json.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { type AppEnv, callerOf, jsonResponse } from "./context.ts";
+import { dispatch } from "./dispatch.ts";
+
+export const limitBody = bodyLimit({
+  maxSize: LIMITS.requestBytes,
+  onError() {
+    throw overLimit("requestBytes", LIMITS.requestBytes, "the request");
+  },
+});
+
+export const rpcRoutes = new Hono<AppEnv>()
+  .post("/rpc/:method", limitBody, async (c) => {
+    const caller = await callerOf(c);
+    const text = await c.req.text();
+    const params = text === "" ? {} : parseJson(text);
+    return jsonResponse(
+      await dispatch(caller, c.req.param("method"), params, c.req.header("idempotency-key")),
+    );
+  })
+  .post("/rpc", limitBody, async (c) => {
+    const caller = await callerOf(c);
+    const reply = await answerJsonRpc(await c.req.text(), ({ method, params }) =>
+      dispatch(caller, method, params),
+    );
+    return reply === undefined ? c.body(null, 204) : jsonResponse(reply);
+  });

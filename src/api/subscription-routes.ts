@@ -1,0 +1,50 @@
+import { type Context, Hono } from "hono";
+import { TurnlogError } from "../protocol/errors.ts";
+import { id } from "../protocol/fields.ts";
+import type { Cursor } from "../protocol/subscription.ts";
+import { Follower, type Frame, subscribe } from "../session/follower.ts";
+import { type AppEnv, callerOf } from "./context.ts";
+import { eventStream } from "./event-stream.ts";
+
+export function sessionIdOf(c: Context<AppEnv>): string {
+  const { data } = id.safeParse(c.req.param("id"));
+  if (data === undefined)
+    throw new TurnlogError("badParams", "the session id in the path is not a valid id");
+  return data;
+}
+
+function cursorOf(c: Context<AppEnv>): Cursor {
+  const after = c.req.header("last-event-id") || c.req.query("after");
+  if (after !== undefined && !/^\d{1,15}$/.test(after)) {
+    throw new TurnlogError("badParams", "after: expected a `seq`, which is a whole number");
+  }
+  return {
+    after: after === undefined ? undefined : Number(after),
+    epoch: c.req.query("epoch")?.slice(0, 100) || undefined,
+  };
+}
+
+function toServerSentEvent({ text, notification: { method, params } }: Frame): string {
+  const seq = method === "events" ? params.through : method === "reset" ? "" : params.seq;
+  return `event: ${method}\nid: ${seq}\ndata: ${text}\n\n`;
+}
+
+export const subscriptionRoutes = new Hono<AppEnv>()
+  .get("/sessions/:id/ws", async (c) => {
+    const { env, principal } = await callerOf(c);
+    if (c.req.header("upgrade")?.toLowerCase() !== "websocket") {
+      throw new TurnlogError(
+        "badRequest",
+        "expected a WebSocket upgrade; /events serves plain HTTP",
+      );
+    }
+    return subscribe(env, principal, sessionIdOf(c), cursorOf(c));
+  })
+  .get("/sessions/:id/events", async (c) => {
+    const { env, principal, signal } = await callerOf(c);
+    return eventStream(
+      await Follower.open(env, principal, sessionIdOf(c), cursorOf(c)),
+      signal,
+      toServerSentEvent,
+    );
+  });

@@ -1,0 +1,56 @@
+import { errors, jwtVerify, SignJWT } from "jose";
+import type { Principal } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/ids.ts";
+
+export type Grant = Pick<Principal, "tenant" | "scope" | "profile" | "sessionId" | "agents">;
+
+const CACHED_TOKENS = 10_000;
+/** Checking a signature costs more than the rest of a small call. */
+const verified = new Map<string, { rootKey: string; principal: Principal }>();
+
+/** Rotating the root key ends every token. */
+async function signingKey(rootKey: string): Promise<Uint8Array> {
+  return new TextEncoder().encode(await sha256(`turnlog tokens\n${rootKey}`));
+}
+
+const expired = (): TurnlogError =>
+  new TurnlogError("unauthenticated", "the token has expired", { reason: "expired" });
+
+export async function mintToken(
+  rootKey: string,
+  grant: Grant,
+  ttlSeconds: number,
+): Promise<{ token: string; expires_at: number }> {
+  const expiry = Math.ceil(Date.now() / 1000) + ttlSeconds;
+  const token = await new SignJWT({ grant })
+    .setProtectedHeader({ alg: "HS256" })
+    .setExpirationTime(expiry)
+    .sign(await signingKey(rootKey));
+  return { token, expires_at: expiry * 1000 };
+}
+
+/** Undefined unless this service signed it. */
+export async function verifyToken(rootKey: string, token: string): Promise<Principal | undefined> {
+  const known = verified.get(token);
+  if (known?.rootKey === rootKey) {
+    if ((known.principal.expiresAt ?? 0) <= Date.now()) throw expired();
+    return known.principal;
+  }
+  try {
+    const { payload } = await jwtVerify<{ grant: Grant }>(token, await signingKey(rootKey), {
+      algorithms: ["HS256"],
+    });
+    const principal: Principal = {
+      ...payload.grant,
+      kind: "token",
+      expiresAt: (payload.exp ?? 0) * 1000,
+    };
+    if (verified.size >= CACHED_TOKENS) verified.clear();
+    verified.set(token, { rootKey, principal });
+    return principal;
+  } catch (error) {
+    if (error instanceof errors.JWTExpired) throw expired();
+    return undefined;
+  }
+}

@@ -1,0 +1,60 @@
+import { overLimit, TurnlogError } from "../protocol/errors.ts";
+import { toTurnlogError } from "../protocol/failure.ts";
+import { parseJson } from "../protocol/json.ts";
+import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
+
+type Run = (request: RpcRequest) => Promise<Body>;
+
+/** Undefined for a notification. `room` is how long the result may be. */
+export async function answerOne(
+  frame: unknown,
+  run: Run,
+  room: number = FRAME_BYTES,
+): Promise<string | undefined> {
+  let request: RpcRequest | undefined;
+  try {
+    request = toRequest(frame);
+    const result = await textOf(await run(request), room);
+    return request.id === undefined ? undefined : resultFrame(request.id, result);
+  } catch (error) {
+    const refusal = toTurnlogError(error, { method: request?.method.slice(0, 100) });
+    return request && request.id === undefined ? undefined : errorFrame(idOf(frame), refusal);
+  }
+}
+
+export function parseFrame(input: string | ArrayBuffer): unknown {
+  if ((typeof input === "string" ? input.length : input.byteLength) > LIMITS.requestBytes) {
+    throw overLimit("requestBytes", LIMITS.requestBytes, "the request");
+  }
+  return parseJson(typeof input === "string" ? input : new TextDecoder().decode(input));
+}
+
+/** Answers a JSON-RPC 2.0 request or batch. A batch runs in order. Undefined if no reply is owed. */
+export async function answerJsonRpc(
+  input: string | ArrayBuffer,
+  run: Run,
+): Promise<string | undefined> {
+  let frames: unknown;
+  try {
+    frames = parseFrame(input);
+    if (Array.isArray(frames) && frames.length === 0)
+      throw new TurnlogError("badRequest", "the batch is empty");
+    if (Array.isArray(frames) && frames.length > LIMITS.batchCalls) {
+      throw overLimit("batchCalls", LIMITS.batchCalls, "the number of calls in the batch");
+    }
+  } catch (error) {
+    return errorFrame(null, toTurnlogError(error, {}));
+  }
+  if (!Array.isArray(frames)) return answerOne(frames, run);
+  const replies: string[] = [];
+  let room = FRAME_BYTES;
+  for (const frame of frames) {
+    const reply = await answerOne(frame, run, room);
+    if (reply === undefined) continue;
+    replies.push(reply);
+    room -= reply.length;
+  }
+  return replies.length > 0 ? `[${replies.join(",")}]` : undefined;
+}

@@ -1,0 +1,44 @@
+import { and, eq, isNotNull, type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
+import type { Principal } from "../protocol/access.ts";
+import { sessions } from "./schema.ts";
+
+export type RecordDatabase = DrizzleD1Database;
+
+export interface SessionKey {
+  tenant: string;
+  id: string;
+}
+
+export function openRecord(binding: D1Database): RecordDatabase {
+  return drizzle(binding);
+}
+
+export function withinReach({ tenant, profile, sessionId }: Principal): SQL | undefined {
+  return and(
+    eq(sessions.tenant, tenant),
+    profile === undefined ? undefined : eq(sessions.profile, profile),
+    sessionId === undefined ? undefined : eq(sessions.id, sessionId),
+  );
+}
+
+/** Every query across sessions starts from this. */
+export function visibleTo(principal: Principal): SQL | undefined {
+  return and(withinReach(principal), isNotNull(sessions.createdAt));
+}
+
+export function joinsSession(table: {
+  tenant: SQLWrapper;
+  sessionId: SQLWrapper;
+}): SQL | undefined {
+  return and(eq(sessions.tenant, table.tenant), eq(sessions.id, table.sessionId));
+}
+
+export function isSession({ tenant, id }: SessionKey): SQL | undefined {
+  return and(eq(sessions.tenant, tenant), eq(sessions.id, id));
+}
+
+/** Binds one JSON array: a statement takes at most 100 values. */
+export function oneOf(column: SQLWrapper, values: readonly (string | number)[]): SQL {
+  return sql`${column} in (select value from json_each(${JSON.stringify(values)}))`;
+}

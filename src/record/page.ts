@@ -1,0 +1,164 @@
+import { and, between, eq, type SQL, sql } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
+import { interpreted } from "../protocol/event-kinds.ts";
+import type { SessionEvent } from "../protocol/events.ts";
+import type { AssistantMessage, Message } from "../protocol/messages.ts";
+import { displayKind, spokenText } from "../transcript/parts.ts";
+import { clip } from "../transcript/title.ts";
+import { spendOf } from "../transcript/usage.ts";
+import { oneOf, type RecordDatabase, type SessionKey } from "./database.ts";
+import { events, messages, passages, requests, usage } from "./schema.ts";
+import { passagesOf } from "./search-text.ts";
+
+export type Statement = BatchItem<"sqlite">;
+
+const VALUE_BYTES = 4096;
+/** A UTF-16 unit takes at most three bytes. */
+const SURELY_FITS = Math.floor(VALUE_BYTES / 3);
+/** Keeps each bound value under D1's 2 MB. */
+const STATEMENT_LENGTH = 400_000;
+/** D1 runs one batch at a time, so a page must not hold it for long. */
+const PAGE_LENGTH = 2 * STATEMENT_LENGTH;
+
+/** The types that fill other tables too. */
+const INTERPRETED =
+  /^session\.(step\.(ended|failed)|usage\.recorded|message\.appended|rewound|request\.opened)$/;
+
+export function ifItFits(json: string): string | null {
+  const fits =
+    json.length <= SURELY_FITS ||
+    (json.length <= VALUE_BYTES && new TextEncoder().encode(json).length <= VALUE_BYTES);
+  return fits ? json : null;
+}
+
+function* arraysOf(rows: string[]): Generator<string> {
+  for (let start = 0, end = 0; start < rows.length; start = end) {
+    for (let length = 0; end < rows.length && length < STATEMENT_LENGTH; end++)
+      length += rows[end]?.length ?? 0;
+    yield `[${rows.slice(start, end).join(",")}]`;
+  }
+}
+
+const columns = (count: number): SQL =>
+  sql.raw(Array.from({ length: count }, (_, i) => `value ->> ${i}`).join(", "));
+const name = (text: string): string => clip(text, 200).toWellFormed();
+
+/** One batch of a session's changes. Writing it twice gives the same rows. */
+export class Page {
+  readonly #key: SessionKey;
+  readonly #agent: string;
+  readonly #rows = { events: [], messages: [], passages: [], usage: [], requests: [] } as Record<
+    "events" | "messages" | "passages" | "usage" | "requests",
+    string[]
+  >;
+  readonly #rewinds: [from: number, to: number][] = [];
+  readonly #positions: number[] = [];
+  #length = 0;
+
+  constructor(key: SessionKey, agent: string) {
+    this.#key = key;
+    this.#agent = agent;
+  }
+
+  get isFull(): boolean {
+    return this.#length >= PAGE_LENGTH;
+  }
+
+  /** Most events go to D1 as they are stored, and are parsed only there. */
+  addEvent(type: string, json: string): void {
+    if (json.length <= SURELY_FITS && !INTERPRETED.test(type)) {
+      this.#add("events", json);
+      return;
+    }
+    const event: SessionEvent = JSON.parse(json);
+    const { seq, eventId, timestamp, payload, ...envelope } = event;
+    const fits = ifItFits(JSON.stringify(payload)) && ifItFits(JSON.stringify(envelope));
+    this.#add("events", fits ? json : JSON.stringify({ seq, type, eventId, timestamp }));
+    // Reading a large event costs time even though little of it is sent.
+    if (!fits) this.#length += json.length / 16;
+
+    const known = interpreted(event);
+    if (known?.type === "session.rewound") this.#rewinds.push([known.payload.fromSeq, seq]);
+    if (known?.type === "session.request.opened")
+      this.#add("requests", JSON.stringify([seq, known.payload.request.id]));
+    const spend = known && spendOf(known);
+    if (!spend) return;
+    const { input, output, reasoning, cache_read, cache_write, cost } = spend.totals;
+    const names = [
+      spend.model?.id ?? "unknown",
+      spend.model?.providerID ?? "unknown",
+      spend.agent ?? this.#agent,
+    ];
+    const row = [
+      seq,
+      spend.at,
+      ...names.map(name),
+      input,
+      output,
+      reasoning,
+      cache_read,
+      cache_write,
+      cost,
+    ];
+    this.#add("usage", JSON.stringify(row));
+  }
+
+  addMessage(position: number, json: string): void {
+    const message: Message = JSON.parse(json);
+    const text = spokenText(message);
+    const created = (message as Partial<AssistantMessage>).time?.created;
+    const start = clip(text, SURELY_FITS).toWellFormed();
+    const row = [
+      position,
+      message.id,
+      message.type,
+      Number(created) || null,
+      start,
+      ifItFits(json),
+    ];
+    this.#positions.push(position);
+    this.#add("messages", JSON.stringify(row));
+    if (displayKind(message) === "hidden") return;
+    for (const passage of passagesOf(text))
+      this.#add("passages", JSON.stringify([position, message.id, passage]));
+  }
+
+  statements(db: RecordDatabase): Statement[] {
+    const { tenant, id } = this.#key;
+    const own = (table: typeof messages | typeof passages, which: SQL): Statement =>
+      db.delete(table).where(and(eq(table.tenant, tenant), eq(table.sessionId, id), which));
+    const from = (rows: string[], values: SQL, lead = sql``): SQL[] =>
+      [...arraysOf(rows)].map(
+        (array) =>
+          sql`select ${lead}${tenant}, ${id}, ${values} from json_each(${array}) where true`,
+      );
+    const eventValues =
+      sql.raw(`value ->> 'seq', value ->> 'eventId', value ->> 'type', value ->> 'timestamp', value -> 'payload',
+      nullif(json_remove(value, '$.seq', '$.type', '$.sessionId', '$.eventId', '$.timestamp', '$.payload'), '{}')`);
+    const rows = this.#rows;
+    return [
+      ...[messages, passages].flatMap((table) => [
+        ...this.#rewinds.map(([first, last]) => own(table, between(table.seq, first, last))),
+        ...(this.#positions.length > 0 ? [own(table, oneOf(table.seq, this.#positions))] : []),
+      ]),
+      ...from(rows.events, eventValues).map((select) =>
+        db.insert(events).select(select).onConflictDoNothing(),
+      ),
+      ...from(rows.usage, columns(11)).map((select) =>
+        db.insert(usage).select(select).onConflictDoNothing(),
+      ),
+      ...from(rows.requests, columns(2)).map((select) =>
+        db.insert(requests).select(select).onConflictDoNothing(),
+      ),
+      ...from(rows.messages, columns(6)).map((select) => db.insert(messages).select(select)),
+      ...from(rows.passages, columns(3), sql`null, `).map((select) =>
+        db.insert(passages).select(select),
+      ),
+    ];
+  }
+
+  #add(table: "events" | "messages" | "passages" | "usage" | "requests", row: string): void {
+    this.#rows[table].push(row);
+    this.#length += row.length;
+  }
+}

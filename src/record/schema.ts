@@ -1,0 +1,152 @@
+import { sql } from "drizzle-orm";
+import {
+  index,
+  integer,
+  primaryKey,
+  real,
+  sqliteTable,
+  text,
+  uniqueIndex,
+} from "drizzle-orm/sqlite-core";
+import type { Scope } from "../protocol/access.ts";
+import type { BranchKind } from "../protocol/core-events.ts";
+import type { TurnStatus } from "../protocol/state.ts";
+
+// The record across sessions. Times are Unix milliseconds.
+
+const ofSession = { tenant: text().notNull(), sessionId: text("session_id").notNull() };
+
+export const sessions = sqliteTable(
+  "sessions",
+  {
+    tenant: text().notNull(),
+    id: text().notNull(),
+    profile: text().notNull(),
+    /** The session's latest announced version. It is behind while this exceeds `recorded`. */
+    announced: integer().notNull(),
+    recorded: integer().notNull().default(0),
+    titleBase: text("title_base"),
+    titleNumber: integer("title_number"),
+    title: text().generatedAlwaysAs(
+      sql`case when title_number > 1 then title_base || ' #' || title_number else title_base end`,
+    ),
+    preview: text().notNull().default(""),
+    agent: text().notNull().default(""),
+    model: text().notNull().default(""),
+    source: text().notNull().default(""),
+    status: text().$type<TurnStatus>().notNull().default("idle"),
+    hidden: integer({ mode: "boolean" }).notNull().default(false),
+    archived: integer({ mode: "boolean" }).notNull().default(false),
+    parentSessionId: text("parent_session_id"),
+    kind: text().$type<BranchKind>(),
+    metadata: text(),
+    messageCount: integer("message_count").notNull().default(0),
+    cost: real().notNull().default(0),
+    /** Null while the row is only a mark. */
+    createdAt: integer("created_at"),
+    updatedAt: integer("updated_at"),
+    /** Since when it has had a turn or a socket. */
+    liveSince: integer("live_since"),
+  },
+  (t) => [
+    primaryKey({ columns: [t.tenant, t.id] }),
+    index("sessions_recent").on(t.tenant, t.updatedAt, t.id),
+    index("sessions_recent_of_profile").on(t.tenant, t.profile, t.updatedAt, t.id),
+    uniqueIndex("sessions_title").on(t.tenant, t.titleBase, t.profile, t.titleNumber),
+    index("sessions_children")
+      .on(t.tenant, t.parentSessionId, t.updatedAt, t.id)
+      .where(sql`parent_session_id is not null`),
+    index("sessions_behind").on(t.tenant, t.profile).where(sql`announced > recorded`),
+    index("sessions_live").on(t.tenant, t.liveSince).where(sql`live_since is not null`),
+  ],
+);
+
+/** Every event but deltas. */
+export const events = sqliteTable(
+  "events",
+  {
+    ...ofSession,
+    seq: integer().notNull(),
+    eventId: text("event_id").notNull(),
+    type: text().notNull(),
+    timestamp: integer().notNull(),
+    /** JSON; null past 4 KB. */
+    payload: text(),
+    /** The envelope's other fields, as JSON. */
+    extra: text(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.sessionId, t.seq] })],
+);
+
+/** The transcript, without the message that is being streamed. */
+export const messages = sqliteTable(
+  "messages",
+  {
+    ...ofSession,
+    seq: integer().notNull(),
+    id: text().notNull(),
+    type: text().notNull(),
+    createdAt: integer("created_at"),
+    /** The start of what a person or a model said. */
+    text: text().notNull(),
+    /** The whole message as JSON; null past 4 KB. */
+    data: text(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.sessionId, t.seq] })],
+);
+
+/** Prompts and replies in pieces, indexed by the FTS5 table `search`. */
+export const passages = sqliteTable(
+  "passages",
+  {
+    id: integer().primaryKey(),
+    ...ofSession,
+    seq: integer().notNull(),
+    messageId: text("message_id").notNull(),
+    text: text().notNull(),
+  },
+  (t) => [index("passages_message").on(t.tenant, t.sessionId, t.seq)],
+);
+
+/** One row for each model call. */
+export const usage = sqliteTable(
+  "usage",
+  {
+    ...ofSession,
+    seq: integer().notNull(),
+    at: integer().notNull(),
+    model: text().notNull(),
+    provider: text().notNull(),
+    agent: text().notNull(),
+    input: integer().notNull(),
+    output: integer().notNull(),
+    reasoning: integer().notNull(),
+    cacheRead: integer("cache_read").notNull(),
+    cacheWrite: integer("cache_write").notNull(),
+    cost: real().notNull(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.tenant, t.sessionId, t.seq] }),
+    index("usage_time").on(t.tenant, t.at),
+  ],
+);
+
+/** Finds a request's session for an answer that does not name it. */
+export const requests = sqliteTable(
+  "requests",
+  { ...ofSession, seq: integer().notNull(), id: text().notNull() },
+  (t) => [
+    primaryKey({ columns: [t.tenant, t.sessionId, t.seq] }),
+    index("requests_id").on(t.tenant, t.id),
+  ],
+);
+
+export const apiKeys = sqliteTable("api_keys", {
+  id: text().primaryKey(),
+  hash: text().notNull(),
+  tenant: text().notNull(),
+  name: text().notNull(),
+  scope: text().$type<Scope>(),
+  createdAt: integer("created_at").notNull(),
+  revokedAt: integer("revoked_at"),
+});

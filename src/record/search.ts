@@ -1,0 +1,55 @@
+import { and, eq, sql } from "drizzle-orm";
+import type { Principal } from "../protocol/access.ts";
+import type { Params, Result } from "../protocol/methods/index.ts";
+import { joinsSession, type RecordDatabase, visibleTo } from "./database.ts";
+import { passages, sessions } from "./schema.ts";
+import { MATCH_END, MATCH_START, matchQuery, readSnippet } from "./search-text.ts";
+
+const DEFAULT_HITS = 20;
+const MAX_HITS = 200;
+const SNIPPET_WORDS = 32;
+
+interface Row {
+  id: number;
+  session_id: string;
+  message_id: string;
+  title: string | null;
+  marked: string;
+  /** The message's first passage: all of them have neighbouring ids. */
+  first: number;
+}
+
+export async function search(
+  db: RecordDatabase,
+  principal: Principal,
+  params: Params<"session.search">,
+): Promise<Result<"session.search">> {
+  const match = matchQuery(params.query);
+  if (match === undefined) return { hits: [], next_cursor: null };
+  const limit = Math.min(params.limit ?? DEFAULT_HITS, MAX_HITS);
+  const where = and(
+    sql`search match ${match}`,
+    params.cursor == null ? undefined : sql`search.rowid < ${Number(params.cursor)}`,
+    sql`${passages.id} = search.rowid`,
+    joinsSession(passages),
+    visibleTo(principal),
+    params.session_id == null ? undefined : eq(passages.sessionId, params.session_id),
+  );
+  const rows = await db.all<Row>(sql`
+    select ${passages.id}, ${passages.sessionId}, ${passages.messageId}, ${sessions.title},
+      snippet(search, 0, ${MATCH_START}, ${MATCH_END}, '…', ${SNIPPET_WORDS}) as marked,
+      (select min(own.id) from ${passages} own
+        where (own.tenant, own.session_id, own.seq) = (${passages.tenant}, ${passages.sessionId}, ${passages.seq})) as first
+    from search cross join ${passages} cross join ${sessions}
+    where ${where} order by search.rowid desc limit ${limit + 1}`);
+  const page = rows.slice(0, limit);
+  const hits = page
+    .filter((row, index) => row.first !== page[index - 1]?.first)
+    .map(({ session_id, message_id, title, marked }) => ({
+      session_id,
+      message_id,
+      title: title ?? "",
+      ...readSnippet(marked),
+    }));
+  return { hits, next_cursor: rows.length > limit ? String(page.at(-1)?.first) : null };
+}

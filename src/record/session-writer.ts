@@ -1,0 +1,157 @@
+import { and, eq, ne, type SQL, sql } from "drizzle-orm";
+import type { SessionState } from "../protocol/state.ts";
+import { splitTitle } from "../transcript/title.ts";
+import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
+import { ifItFits, type Page } from "./page.ts";
+import { events, messages, passages, requests, sessions, usage } from "./schema.ts";
+
+/** What a session's row says. */
+export interface Summary extends SessionState {
+  preview: string;
+  messageCount: number;
+  activeAt: number;
+  isLive: boolean;
+  /** The session's version now, and the one that the record then holds in full. */
+  announced: number;
+  recorded: number;
+}
+
+/** A large session is erased in steps, each well inside D1's time limit. */
+const ERASE_ROWS = 5000;
+
+/** The other sessions of a profile that hold a title; without a number, any title of that base. */
+function holders(key: SessionKey, profile: string, base: string, number?: number): SQL | undefined {
+  return and(
+    eq(sessions.tenant, key.tenant),
+    eq(sessions.titleBase, base),
+    eq(sessions.profile, profile),
+    number === undefined ? undefined : eq(sessions.titleNumber, number),
+    ne(sessions.id, key.id),
+  );
+}
+
+/** Everything that one session writes to the record. Each step may be repeated. */
+export class SessionWriter {
+  readonly #db: RecordDatabase;
+  readonly #key: SessionKey;
+  readonly #profile: string;
+
+  constructor(db: RecordDatabase, key: SessionKey, profile: string) {
+    this.#db = db;
+    this.#key = key;
+    this.#profile = profile;
+  }
+
+  /** Tells readers that the record is behind. A mark that arrives after its flush changes nothing. */
+  async mark(version: number): Promise<void> {
+    await this.#db
+      .insert(sessions)
+      .values({ ...this.#key, profile: this.#profile, announced: version })
+      .onConflictDoUpdate({
+        target: [sessions.tenant, sessions.id],
+        set: { announced: sql`max(announced, excluded.announced)` },
+      });
+  }
+
+  /** Writes a page and the session's row at once. A title that is taken comes back numbered. */
+  async write(page: Page | undefined, summary: Summary): Promise<string | null> {
+    const { session, turn } = summary;
+    const row = {
+      ...this.#title(session.title),
+      preview: summary.preview,
+      agent: session.agent,
+      model: session.model ?? "",
+      source: session.source,
+      status: turn.status,
+      hidden: session.hidden,
+      archived: session.archived,
+      parentSessionId: session.parent_session_id,
+      kind: session.kind,
+      metadata: ifItFits(JSON.stringify(session.metadata)),
+      messageCount: summary.messageCount,
+      cost: session.usage.cost,
+      createdAt: session.created_at,
+      updatedAt: summary.activeAt,
+      recorded: summary.recorded,
+    };
+    const liveSince = summary.isLive ? Date.now() : null;
+    const upsert = this.#db
+      .insert(sessions)
+      .values({
+        ...this.#key,
+        profile: this.#profile,
+        announced: summary.announced,
+        liveSince,
+        ...row,
+      })
+      .onConflictDoUpdate({
+        target: [sessions.tenant, sessions.id],
+        set: {
+          ...row,
+          announced: sql`max(announced, excluded.announced)`,
+          liveSince: liveSince && sql`coalesce(live_since, excluded.live_since)`,
+        },
+      })
+      .returning({ title: sessions.title });
+    const [[stored]] = await this.#db.batch([upsert, ...(page?.statements(this.#db) ?? [])]);
+    return stored?.title ?? null;
+  }
+
+  async isTitleTaken(title: string): Promise<boolean> {
+    const { base, number } = splitTitle(title);
+    return (await this.#db.$count(sessions, holders(this.#key, this.#profile, base, number))) > 0;
+  }
+
+  /** Takes exactly this title, unless another session of the profile holds it. */
+  async takeTitle(title: string): Promise<boolean> {
+    const { base, number } = splitTitle(title);
+    const taken = holders(this.#key, this.#profile, base, number);
+    const updated = await this.#db
+      .update(sessions)
+      .set({ titleBase: base, titleNumber: number })
+      .where(and(isSession(this.#key), sql`not exists (select 1 from ${sessions} where ${taken})`))
+      .returning({ id: sessions.id });
+    return updated.length > 0;
+  }
+
+  /** Erases all that was recorded from the log, and keeps the session's row. */
+  async eraseContent(): Promise<void> {
+    const step = (
+      table: typeof events | typeof messages | typeof passages | typeof usage | typeof requests,
+    ) => {
+      const own = and(eq(table.tenant, this.#key.tenant), eq(table.sessionId, this.#key.id));
+      return this.#db
+        .delete(table)
+        .where(and(own, sql`seq in (select seq from ${table} where ${own} limit ${ERASE_ROWS})`));
+    };
+    for (;;) {
+      const results = await this.#db.batch([
+        step(passages),
+        step(messages),
+        step(events),
+        step(usage),
+        step(requests),
+      ]);
+      if (results.every(({ meta }) => meta.changes < ERASE_ROWS)) return;
+    }
+  }
+
+  /** The row goes first: every query joins it, so the rest is out of sight at once. */
+  async erase(): Promise<void> {
+    await this.#db.delete(sessions).where(isSession(this.#key));
+    await this.eraseContent();
+  }
+
+  #title(title: string | null): { titleBase: string | null; titleNumber: SQL | null } {
+    if (title === null) return { titleBase: null, titleNumber: null };
+    const { base, number } = splitTitle(title);
+    const same = holders(this.#key, this.#profile, base, number);
+    const kind = holders(this.#key, this.#profile, base);
+    return {
+      titleBase: base,
+      titleNumber: sql`case when exists (select 1 from ${sessions} where ${same})
+        then (select title_number + 1 from ${sessions} where ${kind} order by title_number desc limit 1)
+        else ${number} end`,
+    };
+  }
+}

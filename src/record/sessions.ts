@@ -1,0 +1,133 @@
+import { and, desc, eq, isNull, lt, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
+import type { Principal } from "../protocol/access.ts";
+import type { SessionRow } from "../protocol/methods/catalog.ts";
+import type { Params, Result } from "../protocol/methods/index.ts";
+import { toSeconds } from "../transcript/hermes-view.ts";
+import { cleanTitle, splitTitle } from "../transcript/title.ts";
+import { joinsSession, oneOf, type RecordDatabase, visibleTo, withinReach } from "./database.ts";
+import { requests, sessions } from "./schema.ts";
+
+const DEFAULT_ROWS = 200;
+const MAX_ROWS = 1000;
+/** Hermes' sources of sessions that no person held. */
+const BACKGROUND_SOURCES = ["kanban", "tool", "oneshot"];
+
+function toRow(row: typeof sessions.$inferSelect): SessionRow {
+  const { id, preview, source, profile, agent, model, status, hidden, archived, kind, cost } = row;
+  return {
+    ...{ id, title: row.title ?? "", preview, source, profile, agent, model, status },
+    ...{ hidden, archived, kind, cost },
+    started_at: toSeconds(row.createdAt ?? 0),
+    last_active: toSeconds(row.updatedAt ?? 0),
+    message_count: row.messageCount,
+    parent_session_id: row.parentSessionId,
+    metadata: JSON.parse(row.metadata ?? "null"),
+    _lineage_root_id: null,
+  };
+}
+
+function filters(params: Params<"session.list">): (SQL | undefined)[] {
+  const { title, query, agent, source, status, parent_session_id: parent, archived } = params;
+  const exact = title ? splitTitle(cleanTitle(title)) : undefined;
+  const showsBackground = exact || params.include_subagents || parent != null || source != null;
+  const [, time, id] = /^(-?\d+):(.*)$/s.exec(params.cursor ?? "") ?? [];
+  return [
+    exact && and(eq(sessions.titleBase, exact.base), eq(sessions.titleNumber, exact.number)),
+    query ? sql`instr(lower(${sessions.title}), lower(${cleanTitle(query)})) > 0` : undefined,
+    exact || params.include_hidden ? undefined : eq(sessions.hidden, false),
+    archived == null && params.include_archived
+      ? undefined
+      : eq(sessions.archived, archived ?? false),
+    showsBackground ? undefined : or(isNull(sessions.kind), ne(sessions.kind, "subagent")),
+    showsBackground ? undefined : notInArray(sessions.source, BACKGROUND_SOURCES),
+    agent == null ? undefined : eq(sessions.agent, agent),
+    source == null ? undefined : eq(sessions.source, source),
+    status == null ? undefined : eq(sessions.status, status),
+    // A session with a turn is live, and those have a small index of their own.
+    status == null || status === "idle" ? undefined : sql`live_since is not null`,
+    parent == null ? undefined : eq(sessions.parentSessionId, parent),
+    id === undefined
+      ? undefined
+      : sql`(${sessions.updatedAt}, ${sessions.id}) < (${Number(time)}, ${id})`,
+  ];
+}
+
+export async function listSessions(
+  db: RecordDatabase,
+  principal: Principal,
+  params: Params<"session.list">,
+): Promise<Result<"session.list">> {
+  const limit = params.title ? 1 : Math.min(params.limit || DEFAULT_ROWS, MAX_ROWS);
+  // Ordering by the bare column would make SQLite walk the recency index, past the title's.
+  const recency = params.title ? sql`+${sessions.updatedAt}` : sessions.updatedAt;
+  const rows = await db
+    .select()
+    .from(sessions)
+    .where(and(visibleTo(principal), ...filters(params)))
+    .orderBy(desc(recency), desc(sessions.id))
+    .limit(limit + 1);
+  const page = rows.slice(0, limit).map(toRow);
+  if (params.title) {
+    const found = page.map((row) => ({
+      ...row,
+      resolved_id: row.id,
+      live_message_count: row.message_count,
+    }));
+    return { sessions: found, next_cursor: null };
+  }
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { sessions: page, next_cursor: last ? `${last.updatedAt}:${last.id}` : null };
+}
+
+/** The sessions within reach that have writes which the record lacks. */
+export async function behindSessions(
+  db: RecordDatabase,
+  principal: Principal,
+  among: string[] | undefined,
+  limit: number,
+): Promise<string[]> {
+  const rows = await db.all<{ id: string }>(
+    sql`select id from ${sessions} indexed by sessions_behind
+      where ${and(withinReach(principal), sql`announced > recorded`, among && oneOf(sessions.id, among))} limit ${limit}`,
+  );
+  return rows.map(({ id }) => id);
+}
+
+export async function sessionsToPurge(
+  db: RecordDatabase,
+  principal: Principal,
+  before: number | undefined,
+  limit: number,
+): Promise<string[]> {
+  const rows = await db
+    .select({ id: sessions.id })
+    .from(sessions)
+    .where(
+      and(
+        withinReach(principal),
+        before === undefined ? undefined : lt(sessions.updatedAt, before),
+      ),
+    )
+    .limit(limit);
+  return rows.map(({ id }) => id);
+}
+
+export async function sessionOfRequest(
+  db: RecordDatabase,
+  principal: Principal,
+  requestId: string,
+): Promise<string | undefined> {
+  const [row] = await db
+    .select({ id: requests.sessionId })
+    .from(requests)
+    .crossJoin(sessions)
+    .where(
+      and(
+        eq(requests.tenant, principal.tenant),
+        eq(requests.id, requestId),
+        joinsSession(requests),
+        visibleTo(principal),
+      ),
+    );
+  return row?.id;
+}

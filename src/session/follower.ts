@@ -1,0 +1,138 @@
+import { type Env, sessionStub } from "../platform/env.ts";
+import { Waiters } from "../platform/waiting.ts";
+import type { Principal } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
+import type { Subscription } from "./session.ts";
+
+// The Worker's end of a subscription.
+
+/** Past this much unread, the socket is dropped, and opened again once the reader has caught up. */
+const QUEUE_LENGTH = 4 * 1024 * 1024;
+/** How many times in a row a socket may close without bringing anything. */
+const MAX_EMPTY_SOCKETS = 3;
+
+/** Opens a socket on a session. The response holds the client's end. */
+export async function subscribe(
+  env: Env,
+  principal: Principal,
+  sessionId: string,
+  cursor: Cursor,
+): Promise<Response> {
+  const query = new URLSearchParams({
+    for: JSON.stringify({ principal, cursor } satisfies Subscription),
+  });
+  const stub = sessionStub(env, principal.tenant, sessionId);
+  const response = await stub.fetch(`https://session/?${query}`, {
+    headers: { upgrade: "websocket" },
+  });
+  if (!response.webSocket) throw TurnlogError.fromWire(await response.json());
+  return response;
+}
+
+export interface Frame {
+  text: string;
+  notification: Notification;
+}
+
+/**
+ * A subscription for code in the Worker to read at its own pace, while the session hibernates. It
+ * resumes by itself, so `synced` may come more than once. It ends with the session or the credential.
+ */
+export class Follower {
+  /** Set when the session ended the subscription for good. */
+  closeCode: number | undefined;
+  readonly #open: (cursor: Cursor) => Promise<Response>;
+  readonly #arrivals = new Waiters();
+  readonly #queue: string[] = [];
+  #queued = 0;
+  #cursor: Cursor;
+  #socket: WebSocket | undefined;
+  #isClosed = false;
+  #emptySockets = 0;
+
+  private constructor(open: (cursor: Cursor) => Promise<Response>, cursor: Cursor) {
+    this.#open = open;
+    this.#cursor = cursor;
+  }
+
+  /** Rejects if the session is absent. */
+  static async open(
+    env: Env,
+    principal: Principal,
+    sessionId: string,
+    cursor: Cursor,
+  ): Promise<Follower> {
+    const follower = new Follower((from) => subscribe(env, principal, sessionId, from), cursor);
+    await follower.#connect();
+    return follower;
+  }
+
+  /** Gives `undefined` after each `quietMs` of silence, so that the reader can send a heartbeat. */
+  async *frames(quietMs: number): AsyncGenerator<Frame | undefined> {
+    try {
+      for (;;) {
+        const text = this.#queue.shift();
+        if (text !== undefined) {
+          this.#queued -= text.length;
+          yield { text, notification: this.#advance(JSON.parse(text)) };
+        } else if (this.#isClosed) {
+          return;
+        } else if (this.#socket) {
+          await this.#arrivals.wait(quietMs);
+          if (this.#socket && this.#queue.length === 0) yield undefined;
+        } else if (++this.#emptySockets <= MAX_EMPTY_SOCKETS) {
+          await this.#connect();
+        } else {
+          return;
+        }
+      }
+    } finally {
+      this.close();
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#queue.length = 0;
+    this.#drop();
+  }
+
+  async #connect(): Promise<void> {
+    const socket = (await this.#open(this.#cursor)).webSocket as WebSocket;
+    this.#socket = socket;
+    socket.addEventListener("message", ({ data }) => {
+      if (this.#socket !== socket) return;
+      this.#emptySockets = 0;
+      this.#queue.push(String(data));
+      this.#queued += String(data).length;
+      if (this.#queued > QUEUE_LENGTH) this.#drop();
+      this.#arrivals.wakeAll();
+    });
+    const ended = (code?: number): void => {
+      if (this.#socket !== socket) return;
+      if (code === CLOSE.credential || code === CLOSE.gone)
+        [this.closeCode, this.#isClosed] = [code, true];
+      this.#drop();
+    };
+    socket.addEventListener("close", ({ code }) => ended(code));
+    socket.addEventListener("error", () => ended());
+    socket.accept();
+    if (this.#isClosed) this.#drop();
+  }
+
+  #drop(): void {
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.close(1000);
+    this.#socket = undefined;
+    this.#arrivals.wakeAll();
+  }
+
+  #advance(notification: Notification): Notification {
+    const { method, params } = notification;
+    if (method === "reset") this.#cursor = {};
+    else if (method === "events") this.#cursor = { ...this.#cursor, after: params.through };
+    else if (method === "snapshot") this.#cursor = { after: params.seq };
+    else this.#cursor = { after: params.seq, epoch: params.epoch };
+    return notification;
+  }
+}

@@ -1,0 +1,51 @@
+import { type Body, encode } from "../../platform/reply.ts";
+import type { Principal } from "../../protocol/access.ts";
+import { type Call, targetOf } from "../../protocol/admit.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { Method } from "../../protocol/method.ts";
+import { type MethodName, methods } from "../../protocol/methods/index.ts";
+import type { Holder } from "../holder.ts";
+import { branchingHandlers } from "./branching.ts";
+import { creationHandlers } from "./creation.ts";
+import { messageHandlers } from "./messages.ts";
+import { settingsHandlers } from "./settings.ts";
+import { storageHandlers } from "./storage.ts";
+import { turnHandlers } from "./turns.ts";
+
+const holderHandlers = { ...creationHandlers, ...storageHandlers };
+const sessionHandlers = {
+  ...turnHandlers,
+  ...messageHandlers,
+  ...branchingHandlers,
+  ...settingsHandlers,
+};
+
+/** The methods that a session's own object answers. */
+export type SessionMethod = keyof typeof holderHandlers | keyof typeof sessionHandlers;
+
+/** `admit` has matched the params to the method, which no type can show once the name is a variable. */
+type Table<Subject> = Partial<
+  Record<
+    MethodName,
+    (subject: Subject, params: never, principal: Principal) => object | Promise<object>
+  >
+>;
+const onHolder: Table<Holder> = holderHandlers;
+const onSession: Table<NonNullable<Holder["session"]>> = sessionHandlers;
+
+export function isSessionMethod(method: MethodName): method is SessionMethod {
+  return method in onHolder || method in onSession;
+}
+
+export async function handle(holder: Holder, call: Call): Promise<Body> {
+  const { method, principal } = call;
+  const params = call.params as never;
+  const session = holder.visible(principal);
+  const reply =
+    onHolder[method]?.(holder, params, principal) ??
+    (session && onSession[method]?.(session, params, principal));
+  // A read is encoded in the same turn as it was made, so that its parts agree.
+  if (reply) return encode(reply instanceof Promise ? await reply : reply);
+  const { absent = "unknownSession" }: Method = methods[method];
+  throw new TurnlogError(absent, `there is no session "${targetOf(call)}"`);
+}

@@ -1,0 +1,73 @@
+import { rawArray } from "../../platform/reply.ts";
+import { type Principal, reaches } from "../../protocol/access.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { StorageEvent } from "../../protocol/events.ts";
+import { writeStorageEvents } from "../caller-events.ts";
+import { eventPage, eventsById } from "../event-reads.ts";
+import type { Holder } from "../holder.ts";
+import { newFacts, newInfo } from "../new-session.ts";
+import type { HolderHandlers } from "./handler.ts";
+
+async function append(
+  holder: Holder,
+  events: StorageEvent[],
+  principal: Principal,
+): Promise<{ success: true }> {
+  const session = holder.visible(principal);
+  if (session) {
+    const stored = session.journal.log.seqsOf(events.map(({ eventId }) => eventId));
+    await session.write((draft) =>
+      writeStorageEvents(draft, events, new Set(stored.map(({ id }) => id))),
+    );
+    return { success: true };
+  }
+  const info = newInfo(events[0]?.sessionId ?? "", principal);
+  if (!reaches(principal, holder.session?.state.session ?? info)) {
+    throw new TurnlogError("unknownSession", `there is no session "${info.session_id}"`);
+  }
+  await holder
+    .create(info, newFacts(principal), (draft) => writeStorageEvents(draft, events, new Set()))
+    .announced();
+  return { success: true };
+}
+
+/** An unknown session reads as an empty one. */
+export const storageHandlers = {
+  "storage:sessionEvent.append": (holder, { event }, principal) =>
+    append(holder, [event], principal),
+  "storage:sessionEvent.appendMany": (holder, { events }, principal) =>
+    append(holder, events, principal),
+
+  "storage:sessionEvent.getEvents"(holder, { options }, principal) {
+    const journal = holder.visible(principal)?.journal;
+    if (!journal) return { events: [], nextCursor: null, totalCount: 0 };
+    const { items, nextCursor } = eventPage(journal, options ?? {});
+    return { events: rawArray(items), nextCursor, totalCount: journal.now.tally.settled };
+  },
+
+  "storage:sessionEvent.getByIds"(holder, { eventIds }, principal) {
+    const journal = holder.visible(principal)?.journal;
+    return { events: journal ? rawArray(eventsById(journal, eventIds)) : [] };
+  },
+
+  async "storage:sessionEvent.deleteBySession"(holder, { idempotency_key: key }, principal) {
+    const session = holder.visible(principal);
+    if (!session) return { success: true, deletedCount: 0 };
+    // Erasing takes the receipts with it, so the keys of erasures are kept apart.
+    const earlier = session.journal.slots.get<[key: string, count: number][]>("erasures") ?? [];
+    let deletedCount = earlier.find(([used]) => used === key)?.[1];
+    if (deletedCount === undefined) {
+      if (session.state.turn.current) {
+        throw new TurnlogError(
+          "sessionInUse",
+          "cannot erase a session during a turn: interrupt it first",
+        );
+      }
+      deletedCount = session.journal.now.tally.settled;
+      session.eraseLog();
+      if (key != null) session.journal.slots.put("erasures", [...earlier, [key, deletedCount]]);
+    }
+    await session.announced();
+    return { success: true, deletedCount };
+  },
+} satisfies HolderHandlers;

@@ -1,0 +1,65 @@
+import { rawArray } from "../../platform/reply.ts";
+import { approvalOf } from "../../transcript/hermes-view.ts";
+import { contextJson } from "../message-reads.ts";
+import { appendToTurn, ask, completeTurn, startTurn, waitLimit } from "../turn/agent-commands.ts";
+import { requireLease } from "../turn/lease.ts";
+import { signalsOf } from "../turn/signals.ts";
+import {
+  answerRequest,
+  cancelPrompt,
+  correct,
+  interruptTurn,
+  respondToApproval,
+  submitPrompt,
+} from "../turn/user-commands.ts";
+import type { SessionHandlers } from "./handler.ts";
+
+export const turnHandlers = {
+  async "turn.start"(session, params) {
+    const turn = await session.write((draft) => startTurn(draft, params));
+    if (!turn) return { turn_id: null };
+    return {
+      ...turn,
+      context: params.context === false ? rawArray([]) : contextJson(session.journal),
+    };
+  },
+
+  async "turn.append"(session, params) {
+    const result = await session.write((draft) => appendToTurn(draft, params));
+    if (!params.wait_ms) return result;
+    let until: number | undefined;
+    for (;;) {
+      const draft = session.journal.draft();
+      const lease = requireLease(draft, params.lease);
+      const signals = signalsOf(draft);
+      until ??= draft.now + waitLimit(lease, params.wait_ms);
+      if (draft.now >= until || signals.some(({ id }) => !params.seen?.includes(id))) {
+        return { ...result, signals, lease_expires_at: lease.expiresAt };
+      }
+      await session.turnChanges.wait(until - draft.now);
+    }
+  },
+
+  "turn.ask": (session, params) => session.write((draft) => ask(draft, params)),
+  "turn.complete": (session, params) => session.write((draft) => completeTurn(draft, params)),
+
+  "prompt.submit": (session, params) => session.write((draft) => submitPrompt(draft, params)),
+  "prompt.cancel": (session, params) =>
+    session.write((draft) =>
+      draft.once("cancel", params.idempotency_key, () => cancelPrompt(draft, params)),
+    ),
+  "session.steer": (session, params) => session.write((draft) => correct(draft, "steer", params)),
+  "session.redirect": (session, params) =>
+    session.write((draft) => correct(draft, "redirect", params)),
+  "session.interrupt": (session, params) => session.write((draft) => interruptTurn(draft, params)),
+
+  "request.answer": (session, params) => session.write((draft) => answerRequest(draft, params)),
+  "approval.respond": (session, params) =>
+    session.write((draft) => respondToApproval(draft, params)),
+  "approval.pending": ({ state }) => ({
+    approvals: state.turn.requests.filter(({ method }) => method === "approval").map(approvalOf),
+  }),
+  "approval.received": ({ state }, params) => ({
+    acknowledged: state.turn.requests.some(({ id }) => id === params.request_id),
+  }),
+} satisfies SessionHandlers;

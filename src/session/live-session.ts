@@ -1,0 +1,157 @@
+import { Alarm, NEVER } from "../platform/alarm.ts";
+import type { Env } from "../platform/env.ts";
+import { atMost, Waiters } from "../platform/waiting.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import type { SessionChanges } from "../protocol/events.ts";
+import type { SessionState } from "../protocol/state.ts";
+import { openRecord } from "../record/database.ts";
+import { SessionWriter } from "../record/session-writer.ts";
+import { Chore, type Duty } from "./chore.ts";
+import type { Draft } from "./draft.ts";
+import { Offers } from "./offers.ts";
+import { Outbox } from "./outbox.ts";
+import type { Amendment, Journal } from "./store/journal.ts";
+import { Sweeper } from "./sweeper.ts";
+import { nextDeadline, passDeadlines } from "./turn/deadlines.ts";
+import { Viewers } from "./viewers.ts";
+
+/** The longest that a reply or the alarm waits for another object. The work itself goes on. */
+const PEER_WAIT_MS = 2000;
+
+export type Command<R> = (draft: Draft) => R;
+
+/** A stored session, wired to everything that must hear of its commits. */
+export class LiveSession {
+  readonly env: Env;
+  readonly journal: Journal;
+  readonly viewers: Viewers;
+  readonly outbox: Outbox;
+  readonly record: SessionWriter;
+  readonly sweeper: Sweeper;
+  /** Woken when the turn state changes. */
+  readonly turnChanges = new Waiters();
+  readonly #offers: Offers;
+  readonly #alarm: Alarm;
+  readonly #chores: Chore[] = [];
+  /** Done before a write is answered, if they are due, and by the alarm if that fails. */
+  readonly #urgent: Chore[] = [];
+  #isRetired = false;
+
+  constructor(ctx: DurableObjectState, env: Env, journal: Journal) {
+    const { facts, state } = journal.now;
+    const key = { tenant: facts.tenant, id: state.session.session_id };
+    this.env = env;
+    this.journal = journal;
+    this.viewers = new Viewers(ctx, env, journal);
+    this.record = new SessionWriter(openRecord(env.DB), key, state.session.profile);
+    this.outbox = new Outbox(journal, this.record, {
+      hasViewers: () => this.viewers.hasAny,
+      retitle: (title) => this.update({ title }),
+    });
+    this.sweeper = new Sweeper(journal, env);
+    this.#offers = new Offers(journal, env);
+    this.#alarm = new Alarm(ctx.storage);
+    this.addChore("deadlines", {
+      dueAt: () => nextDeadline(journal.head),
+      run: () => this.commit(passDeadlines),
+    });
+    this.addChore("offers", this.#offers, { isUrgent: true });
+    this.addChore("outbox", this.outbox);
+    this.addChore("sweep", this.sweeper);
+    this.addChore("viewers", this.viewers);
+  }
+
+  get state(): SessionState {
+    return this.journal.now.state;
+  }
+
+  get id(): string {
+    return this.state.session.session_id;
+  }
+
+  get tenant(): string {
+    return this.journal.now.facts.tenant;
+  }
+
+  addChore(name: string, duty: Duty, { isUrgent = false } = {}): Chore {
+    const chore = new Chore(name, duty, () => this.reschedule());
+    this.#chores.push(chore);
+    if (isUrgent) this.#urgent.push(chore);
+    return chore;
+  }
+
+  /** Runs a command and stores its effect, all or nothing. Callers are answered through `write`. */
+  commit<R>(command: Command<R>, amendment?: Amendment): R {
+    if (this.journal.now.facts.stage === "deleting") {
+      throw new TurnlogError("unknownSession", `there is no session "${this.id}"`);
+    }
+    const draft = this.journal.draft();
+    const result = command(draft);
+    this.viewers.publish(this.journal.commit(draft, amendment));
+    const before = draft.base.state.turn;
+    if (draft.turn !== before) {
+      this.#offers.withdrawAfter(before);
+      this.turnChanges.wakeAll();
+    }
+    this.attend();
+    return result;
+  }
+
+  /** Starts what cannot wait, and sets the alarm for the rest. */
+  attend(): void {
+    for (const chore of this.#urgent) if (chore.dueAt() <= Date.now()) void chore.start();
+    this.reschedule();
+  }
+
+  /** Commits, and resolves once a claim or a query across sessions would see the effect. */
+  async write<R>(command: Command<R>, amendment?: Amendment): Promise<R> {
+    if (nextDeadline(this.journal.head) <= Date.now()) this.commit(passDeadlines);
+    const result = this.commit(command, amendment);
+    await this.announced();
+    return result;
+  }
+
+  async announced(): Promise<void> {
+    const running = this.#urgent.flatMap((chore) => chore.running ?? []);
+    const marked = this.outbox.mark();
+    if (running.length > 0) await atMost(PEER_WAIT_MS, Promise.all(running));
+    await marked;
+  }
+
+  update(changes: SessionChanges): void {
+    this.commit((draft) => draft.emit("session.updated", { changes }));
+  }
+
+  /** Has the record look at the session again, for a change that no event holds. */
+  touch(): void {
+    if (this.journal.now.facts.stage === "open") this.commit(() => undefined, { touch: true });
+  }
+
+  /** Erases the log, and keeps the session. */
+  eraseLog(): void {
+    const { epoch } = this.journal.now;
+    this.journal.erase();
+    this.viewers.reset(epoch);
+    this.reschedule();
+  }
+
+  reschedule(): void {
+    if (this.#isRetired) return;
+    this.#alarm.ringBy(
+      this.#chores.reduce((first, chore) => Math.min(first, chore.dueAt()), NEVER),
+    );
+  }
+
+  async ring(): Promise<void> {
+    this.#alarm.forget();
+    const due = this.#chores.filter((chore) => chore.dueAt() <= Date.now());
+    // Alarms never overlap, so a stuck chore must not hold this one.
+    await atMost(PEER_WAIT_MS, Promise.all(due.map((chore) => chore.start())));
+    this.reschedule();
+  }
+
+  /** Call before the object's storage is erased. */
+  retire(): void {
+    this.#isRetired = true;
+  }
+}

@@ -1,0 +1,90 @@
+import { type RawJson, rawArray } from "../platform/reply.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { PAGE_LENGTH } from "../protocol/limits.ts";
+import type { MessageOf } from "../protocol/messages.ts";
+import type { Params } from "../protocol/methods/index.ts";
+import { rowsOf } from "../transcript/hermes-view.ts";
+import { closeToolCalls } from "../transcript/settle.ts";
+import type { Journal } from "./store/journal.ts";
+import { parsed, type StoredMessage } from "./store/messages.ts";
+
+const DEFAULT_PAGE = 100;
+const MAY_HAVE_OPEN_CALL = /"status":"(?:running|streaming)"/;
+
+/** The transcript as it is now, from a position on. A read that spans a rewrite fails rather than mixes. */
+export function* steadyMessages(journal: Journal, after = 0): Generator<StoredMessage> {
+  const { rewrites, tally } = journal.now;
+  for (const row of journal.messages.scan({ after })) {
+    if (row.position > tally.seq) return;
+    yield row;
+    if (journal.now.rewrites !== rewrites || journal.now.facts.stage !== "open") {
+      throw new TurnlogError(
+        "unavailable",
+        "the session changed while it was read; repeat the call",
+      );
+    }
+  }
+}
+
+export function messagePage(
+  journal: Journal,
+  { cursor, limit, order: wanted, type }: Omit<Params<"message.list">, "session_id">,
+): { bodies: string[]; next_cursor: string | null } {
+  const order = cursor ? (cursor.startsWith("a") ? "asc" : "desc") : (wanted ?? "asc");
+  if (wanted && wanted !== order) {
+    throw new TurnlogError("badParams", `order: this cursor continues in "${order}" order`);
+  }
+  const bodies: string[] = [];
+  let [length, last] = [0, 0];
+  const after = cursor ? Number(cursor.slice(1)) : undefined;
+  for (const { position, body } of journal.messages.scan({
+    order,
+    after,
+    type: type ?? undefined,
+  })) {
+    length += body.length;
+    if (bodies.length >= (limit ?? DEFAULT_PAGE) || (bodies.length > 0 && length > PAGE_LENGTH)) {
+      return { bodies, next_cursor: `${order[0]}${last}` };
+    }
+    bodies.push(body);
+    last = position;
+  }
+  return { bodies, next_cursor: null };
+}
+
+/** The newest summary, the tail that it kept and all that followed, with no stray open tool call. */
+export function* contextMessages(journal: Journal): Generator<StoredMessage> {
+  const summary = journal.messages.lastSummary();
+  const summarisedAt = summary?.position ?? 0;
+  const keepID =
+    summary &&
+    (parsed(summary) as MessageOf<"compaction"> & { metadata?: { keepID?: unknown } }).metadata
+      ?.keepID;
+  const kept = typeof keepID === "string" ? journal.messages.positionOf(keepID) : undefined;
+  const open = journal.now.state.turn.current?.open_tools ?? [];
+  const rows = steadyMessages(journal, Math.min(summarisedAt, (kept ?? summarisedAt + 1) - 1));
+  if (summary) yield summary;
+  for (const row of rows) {
+    if (row.type === "compaction" && row.position <= summarisedAt) continue;
+    if (row.type !== "assistant" || !MAY_HAVE_OPEN_CALL.test(row.body)) {
+      yield row;
+      continue;
+    }
+    const isRunning = (id: string): boolean =>
+      open.some((tool) => tool.id === id && tool.message_id === row.id);
+    yield { ...row, body: JSON.stringify(closeToolCalls(parsed(row), isRunning)) };
+  }
+}
+
+export function contextJson(journal: Journal): RawJson {
+  return rawArray(contextMessages(journal).map(({ body }) => body));
+}
+
+/** The whole transcript as Hermes' rows. */
+export function rowsJson(journal: Journal, inlineImages = true): RawJson {
+  return rawArray(
+    steadyMessages(journal)
+      .flatMap((row) => rowsOf(parsed(row), row.position, inlineImages))
+      .map((row) => JSON.stringify(row)),
+  );
+}

@@ -1,0 +1,157 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Env } from "../platform/env.ts";
+import { attempt, type Outcome } from "../platform/outcome.ts";
+import type { Body } from "../platform/reply.ts";
+import type { Principal, Reach } from "../protocol/access.ts";
+import type { Call } from "../protocol/admit.ts";
+import type { CorePayloads } from "../protocol/core-events.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import type { Cursor } from "../protocol/subscription.ts";
+import { type BranchPage, type BranchRange, branchPage, branchRange } from "./branch-source.ts";
+import { eventsAt } from "./event-reads.ts";
+import { type BranchOrder, becomeBranch } from "./handlers/branching.ts";
+import { handle } from "./handlers/index.ts";
+import { Holder } from "./holder.ts";
+import { logChild, logMerge, type Merge, type Merged } from "./lineage.ts";
+import type { LiveSession } from "./live-session.ts";
+import { introduce } from "./new-session.ts";
+import { offerKey } from "./offers.ts";
+import { answerSocket } from "./socket-calls.ts";
+import type { Cut } from "./store/checkpoint.ts";
+import { interrupt } from "./turn/endings.ts";
+
+/** What the Worker puts in the URL of a socket's upgrade, as JSON. */
+export interface Subscription {
+  principal: Principal;
+  cursor: Cursor;
+}
+
+/** One session. Only the Worker and other objects can reach it, and they have checked the caller. */
+export class Session extends DurableObject<Env> {
+  readonly #holder = new Holder(this.ctx, this.env);
+
+  call(call: Call): Promise<Outcome<Body>> {
+    return attempt(call.method, () => handle(this.#holder, call));
+  }
+
+  override async fetch(request: Request): Promise<Response> {
+    const { principal, cursor }: Subscription = JSON.parse(
+      new URL(request.url).searchParams.get("for") ?? "",
+    );
+    const outcome = await attempt("subscribe", async () => {
+      const session = this.#require(principal);
+      const wasLive = session.viewers.hasAny;
+      const socket = session.viewers.accept(principal, cursor);
+      session.reschedule();
+      if (!wasLive) await this.#livenessChanged(session);
+      return socket;
+    });
+    if ("error" in outcome) return Response.json(outcome.error, { status: 400 });
+    return new Response(null, { status: 101, webSocket: outcome.value });
+  }
+
+  override webSocketMessage(socket: WebSocket, frame: string | ArrayBuffer): Promise<void> {
+    return answerSocket(this.#holder, socket, frame);
+  }
+
+  override async webSocketClose(socket: WebSocket): Promise<void> {
+    const { session } = this.#holder;
+    session?.viewers.remove(socket);
+    if (session && !session.viewers.hasAny) await this.#livenessChanged(session);
+  }
+
+  override webSocketError(socket: WebSocket): Promise<void> {
+    return this.webSocketClose(socket);
+  }
+
+  override async alarm(): Promise<void> {
+    await this.#holder.session?.ring();
+  }
+
+  // For readers of the record.
+
+  flush(): Promise<Outcome<void>> {
+    return attempt("flush", () => this.#holder.session?.outbox.flush());
+  }
+
+  eventAt(principal: Principal, seq: number): Promise<Outcome<string | undefined>> {
+    return attempt("eventAt", () => {
+      const journal = this.#holder.visible(principal)?.journal;
+      return journal && [...eventsAt(journal, [seq])][0];
+    });
+  }
+
+  /** Deletes the session, turn and all, unless it has been active since `before`. */
+  purge(
+    principal: Principal,
+    before: number | undefined,
+  ): Promise<Outcome<"deleted" | "kept" | "absent">> {
+    return attempt("purge", async () => {
+      const session = this.#holder.within(principal);
+      if (!session) return "absent";
+      const { facts, tally } = session.journal.now;
+      if (facts.stage === "open") {
+        if (before !== undefined && tally.activeAt >= before)
+          return session.outbox.flush().then(() => "kept" as const);
+        session.commit(interrupt);
+      }
+      await this.#holder.delete();
+      return "deleted";
+    });
+  }
+
+  // For the inbox.
+
+  isOffering(key: string): boolean {
+    const { session } = this.#holder;
+    return session !== undefined && offerKey(session.state.turn) === key;
+  }
+
+  // Between parents and children.
+
+  /** Its `SessionInfo` as JSON, once its title is settled. */
+  describe(principal: Principal): Promise<Outcome<string>> {
+    return attempt("describe", async () => {
+      const session = this.#require(principal);
+      await introduce(session);
+      return JSON.stringify(session.state.session);
+    });
+  }
+
+  becomeBranch(order: BranchOrder): Promise<Outcome<Body>> {
+    return attempt("becomeBranch", () => becomeBranch(this.#holder, order));
+  }
+
+  branchRange(cut: Cut, profile: string): Promise<Outcome<BranchRange>> {
+    return attempt("branchRange", () => branchRange(this.#require({ profile }).journal, cut));
+  }
+
+  branchPage(range: BranchRange, after: number): Promise<Outcome<BranchPage | null>> {
+    return attempt("branchPage", () => branchPage(this.#require({}).journal, range, after));
+  }
+
+  adopt(created: CorePayloads["branch.created"]): Promise<Outcome<void>> {
+    return attempt("adopt", () =>
+      this.#holder.visible({})?.write((draft) => logChild(draft, created)),
+    );
+  }
+
+  takeMerge(principal: Principal, merge: Merge): Promise<Outcome<Merged>> {
+    return attempt("takeMerge", () =>
+      this.#require(principal).write((draft) => logMerge(draft, merge)),
+    );
+  }
+
+  #require(reach: Reach): LiveSession {
+    const session = this.#holder.visible(reach);
+    if (session) return session;
+    throw new TurnlogError("unknownSession", "there is no such session");
+  }
+
+  /** A session with a turn is live with or without sockets. */
+  async #livenessChanged(session: LiveSession): Promise<void> {
+    if (session.state.turn.current) return;
+    session.touch();
+    await session.announced();
+  }
+}

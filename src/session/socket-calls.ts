@@ -1,0 +1,35 @@
+import { answerJsonRpc } from "../platform/json-rpc-server.ts";
+import { admit, targetOf } from "../protocol/admit.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { handle, isSessionMethod } from "./handlers/index.ts";
+import type { Holder } from "./holder.ts";
+
+/** Answers a JSON-RPC frame on a session's socket. The calls may leave the session's id out. */
+export async function answerSocket(
+  holder: Holder,
+  socket: WebSocket,
+  frame: string | ArrayBuffer,
+): Promise<void> {
+  const { session } = holder;
+  const viewer = session?.viewers.get(socket);
+  if (!session || !viewer) return;
+  await viewer.checkCredential(holder.env.DB);
+  if (!viewer.isOpen) return;
+  const reply = await answerJsonRpc(frame, ({ method, params }) => {
+    const call = admit(viewer.principal, method, params, {
+      session_id: session.id,
+      sessionId: session.id,
+    });
+    if (!isSessionMethod(call.method) || targetOf(call) !== session.id) {
+      throw new TurnlogError(
+        "badRequest",
+        `this socket takes only calls about its own session; POST ${method} instead`,
+      );
+    }
+    return handle(holder, call);
+  });
+  // A caller sees the events of its call before the reply to it.
+  session.viewers.sendUnsent();
+  viewer.closeIfBehind();
+  if (reply !== undefined) viewer.send(reply);
+}

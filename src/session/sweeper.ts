@@ -1,0 +1,63 @@
+import { NEVER } from "../platform/alarm.ts";
+import type { Env } from "../platform/env.ts";
+import type { Duty } from "./chore.ts";
+import type { Journal } from "./store/journal.ts";
+
+/** Long enough for a viewer on a flaky connection to resume token by token. */
+const DELTA_TTL_MS = 5 * 60_000;
+const ROWS_PER_STEP = 200;
+
+interface Progress {
+  /** No delta is left up to this `seq`. */
+  through: number;
+  /** The ending that is swept next. It stays put while later turns end, or it would never fall due. */
+  next: { seq: number; at: number } | null;
+}
+
+/** Drops the deltas of turns that ended a while ago. */
+export class Sweeper implements Duty {
+  readonly #journal: Journal;
+  readonly #ttl: number;
+  #stored: Progress | undefined;
+
+  constructor(journal: Journal, env: Env) {
+    this.#journal = journal;
+    this.#ttl = Number(env.TURNLOG_DELTA_TTL_MS) || DELTA_TTL_MS;
+  }
+
+  /** Deltas up to this `seq` may be gone. */
+  get through(): number {
+    return this.#progress.through;
+  }
+
+  get #progress(): Progress {
+    this.#stored ??= this.#journal.slots.get("sweep") ?? { through: 0, next: null };
+    return this.#stored;
+  }
+
+  dueAt(): number {
+    const { lastEnding, facts } = this.#journal.now;
+    if (facts.stage !== "open") return NEVER;
+    const { through, next } = this.#progress;
+    if (!next && lastEnding && lastEnding.seq > through) this.#save({ through, next: lastEnding });
+    return (this.#progress.next?.at ?? NEVER) + this.#ttl;
+  }
+
+  async run(): Promise<void> {
+    for (
+      let { next } = this.#progress;
+      next && this.dueAt() <= Date.now();
+      { next } = this.#progress
+    ) {
+      const through = this.#journal.log.dropDeltas(this.#progress.through, next.seq, ROWS_PER_STEP);
+      this.#save({ through, next: through < next.seq ? next : null });
+      // Lets a turn's writes in between the steps.
+      if (through < next.seq) await scheduler.wait(0);
+    }
+  }
+
+  #save(progress: Progress): void {
+    this.#journal.slots.put("sweep", progress);
+    this.#stored = progress;
+  }
+}

@@ -1,0 +1,104 @@
+import type { Principal } from "../protocol/access.ts";
+import { CLOSE } from "../protocol/subscription.ts";
+import { activeKey } from "../record/keys.ts";
+
+/** A viewer with this much unread is closed, to resume by cursor: it must never slow the writer. */
+const LAG_BYTES = 4 * 1024 * 1024;
+/** A replay pauses while this much is unread. */
+const REPLAY_BYTES = 1024 * 1024;
+const STALL_MS = 30_000;
+/** With the key cache's own lifetime, this keeps a revocation within its promised minute. */
+const KEY_TRUST_MS = 25_000;
+
+interface Attachment {
+  principal: Principal;
+  /** Stored so that an object that wakes knows that this socket missed part of its replay. */
+  isReplaying: boolean;
+}
+
+/** One socket on a session. It keeps nothing that hibernation could lose. */
+export class Viewer {
+  readonly principal: Principal;
+  readonly #socket: WebSocket;
+  /** Whether it gets the shared frames. */
+  isLive: boolean;
+  #keyCheckedAt = 0;
+
+  private constructor(socket: WebSocket, { principal, isReplaying }: Attachment) {
+    this.#socket = socket;
+    this.principal = principal;
+    this.isLive = !isReplaying;
+  }
+
+  static accept(socket: WebSocket, principal: Principal): Viewer {
+    const viewer = new Viewer(socket, { principal, isReplaying: true });
+    viewer.#keyCheckedAt = Date.now();
+    return viewer;
+  }
+
+  static restore(socket: WebSocket): Viewer {
+    const viewer = new Viewer(socket, socket.deserializeAttachment());
+    if (!viewer.isLive) viewer.close(CLOSE.resume, "resume from your cursor");
+    return viewer;
+  }
+
+  get isOpen(): boolean {
+    return this.#socket.readyState === WebSocket.OPEN;
+  }
+
+  get needsKeyCheck(): boolean {
+    return this.principal.keyId !== undefined && Date.now() - this.#keyCheckedAt > KEY_TRUST_MS;
+  }
+
+  setLive(isLive: boolean): void {
+    this.isLive = isLive;
+    this.#socket.serializeAttachment({
+      principal: this.principal,
+      isReplaying: !isLive,
+    } satisfies Attachment);
+  }
+
+  closeIfExpired(now: number): void {
+    if ((this.principal.expiresAt ?? now + 1) <= now)
+      this.close(CLOSE.credential, "the token expired");
+  }
+
+  /** Closes the socket if its credential has ended. */
+  async checkCredential(db: D1Database): Promise<void> {
+    const { keyId } = this.principal;
+    if (keyId !== undefined && this.needsKeyCheck) {
+      if (await activeKey(db, keyId)) this.#keyCheckedAt = Date.now();
+      else this.close(CLOSE.credential, "the key was revoked");
+    }
+    this.closeIfExpired(Date.now());
+  }
+
+  closeIfBehind(): void {
+    if (this.#socket.bufferedAmount > LAG_BYTES)
+      this.close(CLOSE.resume, "too far behind: resume from your cursor");
+  }
+
+  send(text: string): void {
+    if (this.isOpen) this.#socket.send(text);
+  }
+
+  get isBackedUp(): boolean {
+    return this.isOpen && this.#socket.bufferedAmount > REPLAY_BYTES;
+  }
+
+  /** Sockets give no sign when they drain, so this polls. */
+  async drained(): Promise<void> {
+    let [unread, since] = [this.#socket.bufferedAmount, Date.now()];
+    for (let pause = 1; this.isBackedUp; pause = Math.min(2 * pause, 100)) {
+      await scheduler.wait(pause);
+      if (this.#socket.bufferedAmount < unread)
+        [unread, since] = [this.#socket.bufferedAmount, Date.now()];
+      if (Date.now() - since > STALL_MS)
+        this.close(CLOSE.resume, "stalled: resume from your cursor");
+    }
+  }
+
+  close(code: number, reason: string): void {
+    if (this.isOpen) this.#socket.close(code, reason);
+  }
+}

@@ -1,0 +1,104 @@
+import { evictDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { beforeEach, expect, it } from "vitest";
+import { delta, gist, newTenant, recordRows, toolCall, toolResult, until } from "../worker.ts";
+
+let api;
+let id: string;
+beforeEach(async () => {
+  api = await newTenant();
+  id = await api.session();
+});
+
+const recorded = (table: string, columns = "*") =>
+  recordRows(`select ${columns} from ${table} where session_id = ? order by seq`, id);
+
+async function expectRecordToMatchLog() {
+  const events = (await api.events(id)).map(({ seq, type, payload }) => ({
+    seq,
+    type,
+    payload: JSON.stringify(payload),
+  }));
+  const messages = await api.messages(id);
+  await until(async () => {
+    expect(await recorded("events", "seq, type, payload")).toEqual(events);
+    expect((await recorded("messages")).map(({ data }) => JSON.parse(data))).toEqual(messages);
+    expect(
+      await recordRows("select id from sessions where id = ? and announced = recorded", id),
+    ).toHaveLength(1);
+  });
+}
+
+async function longestRow(query: (sql: string) => Promise<Record<string, unknown>[]>) {
+  let longest = 0;
+  for (const { name } of await query(
+    "select name from sqlite_master where type = 'table' and name not like '\\_%' escape '\\'",
+  )) {
+    const columns = await query(`select name from pragma_table_info('${name}')`);
+    const size = columns
+      .map((column) => `coalesce(length(cast("${column.name}" as blob)), 0)`)
+      .join(" + ");
+    const [{ bytes }] = await query(`select max(${size}) as bytes from "${name}"`);
+    longest = Math.max(longest, bytes ?? 0);
+  }
+  return longest;
+}
+
+it("brings every settled event and message to D1 unasked, and takes undone messages out", async () => {
+  await api.exchange(id, "one", "1");
+  await api.exchange(id, "two", "2");
+  await expectRecordToMatchLog();
+  await api.call("session.undo", { session_id: id });
+  await expectRecordToMatchLog();
+  expect(await recorded("messages", "text")).toEqual([
+    { text: "one" },
+    { text: "1" },
+    { text: "" },
+  ]);
+});
+
+it("fails no append while D1 fails, and catches up afterwards", async () => {
+  await api.call("session.list");
+  await env.DB.exec("alter table sessions rename to broken");
+  try {
+    await api.exchange(id, "during", "the outage");
+    await evictDurableObject(api.stub(id));
+    await api.exchange(id, "and after", "an eviction");
+    expect((await api.refusal("session.list")).status).toBe(503);
+    expect(await recorded("events")).toEqual([]);
+  } finally {
+    await env.DB.exec("alter table broken rename to sessions");
+  }
+  await expectRecordToMatchLog();
+});
+
+it("returns an 8 MB tool result equal, with no row of either database past 1 MB", async () => {
+  const result = "a👍中\n".repeat(840_000);
+  const reply = `${"長い返事です ".repeat(100_000)}needle`;
+  const viewer = await api.watch(id);
+  const turn = await api.turn(id, "go");
+  await turn.append([toolCall("1"), toolResult("1", result)]);
+  await viewer.reach((await turn.append()).seq);
+  await turn.append([delta(reply)]);
+  await turn.complete();
+  await evictDurableObject(api.stub(id));
+
+  const textOf = (messages) => messages[1].content[0].state.content[0].text;
+  const { messages: context } = await api.call("message.context", { session_id: id });
+  for (const messages of [await api.messages(id), context, viewer.transcript.messages]) {
+    expect(textOf(messages) === result).toBe(true);
+  }
+  expect(gist(context)[2] === reply).toBe(true);
+  const query = { sessionIds: [id], types: ["session.tool.success"] };
+  const { eventsBySession } = await api.call("storage:sessionEvent.getEventsBySessions", query);
+  expect(eventsBySession[id][0].payload.content[0].text === result).toBe(true);
+  expect((await api.call("session.search", { query: "needle" })).hits).toHaveLength(1);
+
+  expect(await longestRow((sql) => api.sql(id, sql))).toSatisfy(
+    (bytes) => bytes > 100_000 && bytes < 1_000_000,
+  );
+  expect(await longestRow(recordRows)).toSatisfy((bytes) => bytes > 100_000 && bytes < 1_000_000);
+  expect(
+    await recordRows("select seq from events where length(cast(payload as blob)) > 4096"),
+  ).toEqual([]);
+});
