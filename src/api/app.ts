@@ -4,8 +4,8 @@ import { lazy } from "../platform/lazy.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
 import { openApiDocument } from "../protocol/openapi.ts";
-import { type AppEnv, jsonResponse } from "./context.ts";
 import { consoleRoutes } from "./console-routes.ts";
+import { type AppEnv, jsonResponse } from "./context.ts";
 import { rpcRoutes } from "./rpc-routes.ts";
 import { subscriptionRoutes } from "./subscription-routes.ts";
 
