@@ -5,7 +5,7 @@ import { TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
 import { openApiDocument } from "../protocol/openapi.ts";
 import { consoleRoutes } from "./console-routes.ts";
-import { type AppEnv, jsonResponse } from "./context.ts";
+import { type AppEnv, errorResponse, jsonResponse } from "./context.ts";
 import { rpcRoutes } from "./rpc-routes.ts";
 import { subscriptionRoutes } from "./subscription-routes.ts";
 
@@ -22,13 +22,9 @@ export const app = new Hono<AppEnv>()
   .route("/", rpcRoutes)
   .route("/", subscriptionRoutes)
   .route("/", consoleRoutes)
-  .notFound((c) => {
-    throw new TurnlogError(
-      "notFound",
-      `there is no route ${c.req.method} ${c.req.path.slice(0, 200)}`,
-    );
-  })
-  .onError((error, c) => {
-    const refusal = toTurnlogError(error, { path: c.req.path.slice(0, 300) });
-    return jsonResponse(JSON.stringify({ error: refusal.toWire() }), refusal.status);
-  });
+  .notFound(({ req }) =>
+    errorResponse(
+      new TurnlogError("notFound", `there is no route ${req.method} ${req.path.slice(0, 200)}`),
+    ),
+  )
+  .onError((error, c) => errorResponse(toTurnlogError(error, { path: c.req.path.slice(0, 300) })));

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import type { Env } from "../platform/env.ts";
 import type { Body } from "../platform/reply.ts";
+import type { TurnlogError } from "../protocol/errors.ts";
 import { authenticate } from "./credentials.ts";
 import type { Caller } from "./handlers/handler.ts";
 
@@ -21,4 +22,8 @@ export async function callerOf(c: Context<AppEnv>): Promise<Caller> {
 
 export function jsonResponse(body: Body, status = 200): Response {
   return new Response(body, { status, headers: { "content-type": "application/json" } });
+}
+
+export function errorResponse(error: TurnlogError): Response {
+  return jsonResponse(JSON.stringify({ error: error.toWire() }), error.status);
 }
