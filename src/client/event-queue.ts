@@ -3,13 +3,13 @@ import type { TurnEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 
 /** Characters in a batch. At three bytes each, it stays far below the limit of a request. */
-const BATCH_LENGTH = 2 ** 20;
+const BATCH_LENGTH = 1_000_000;
 /** Deltas are joined up to here, so that even a fully escaped one fits in a batch. */
-const JOINED_LENGTH = 2 ** 17;
-/** Leaves room for the rest of the request. */
-const EVENT_BYTES = LIMITS.requestBytes - 4096;
+const JOINED_LENGTH = 150_000;
+/** Room for the rest of the request. */
+const ENVELOPE_BYTES = 4096;
 
-const JOINABLE: ReadonlySet<string> = new Set([
+const JOINABLE: ReadonlySet<string> = /* @__PURE__ */ new Set([
   "session.text.delta",
   "session.reasoning.delta",
   "session.tool.input.delta",
@@ -103,7 +103,8 @@ export class EventQueue {
   }
 
   #push(json: string): void {
-    if (json.length * 3 > EVENT_BYTES && new TextEncoder().encode(json).length > EVENT_BYTES) {
+    const max = LIMITS.requestBytes - ENVELOPE_BYTES;
+    if (json.length * 3 > max && new TextEncoder().encode(json).length > max) {
       throw overLimit("requestBytes", LIMITS.requestBytes, "the size of an event");
     }
     this.#entries.push({ json });

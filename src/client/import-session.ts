@@ -3,7 +3,7 @@ import type { Result } from "../protocol/methods/index.ts";
 import type { Turnlog } from "./turnlog.ts";
 
 /** At three bytes a character, a page stays far below the limit of a request. */
-const PAGE = { length: 2 ** 21, messages: 2000 };
+const PAGE = { length: 2_000_000, messages: 2000 };
 
 export type SessionExport = Result<"session.export">;
 

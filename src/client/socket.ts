@@ -1,9 +1,14 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import { type Cursor, type Notification, PING, PONG } from "../protocol/subscription.ts";
-import type { Turnlog } from "./turnlog.ts";
+import type { CallOptions, Turnlog } from "./turnlog.ts";
 
 /** Node's WebSocket takes headers where others take subprotocols. */
 type SocketWithHeaders = new (url: string, init: { headers: Record<string, string> }) => WebSocket;
+
+/** One try of a small call. The subscription has its own retries. */
+export function attempt(signal: AbortSignal): CallOptions {
+  return { signal, retryMs: 0, timeoutMs: 30_000 };
+}
 
 /** A URL takes only a token. A key mints one or, if it has a scope and cannot, goes in a header. */
 export async function openSocket(
@@ -40,7 +45,7 @@ async function mint(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   try {
-    const options = { signal, retryMs: 0 };
+    const options = attempt(signal);
     return (await client.call("token.create", { scope: "read", session_id }, options)).token;
   } catch (error) {
     if (error instanceof TurnlogError && error.kind === "forbidden") return undefined;
@@ -57,12 +62,12 @@ export function readSocket(
   receive: (notification: Notification) => void,
   heartbeatMs: number,
   signal: AbortSignal,
-): Promise<number | undefined> {
-  const { promise, resolve, reject } = Promise.withResolvers<number | undefined>();
+): Promise<number | "silent" | undefined> {
+  const { promise, resolve, reject } = Promise.withResolvers<number | "silent" | undefined>();
   const leave = (): void => resolve(undefined);
   let silentBeats = 0;
   const heartbeat = setInterval(() => {
-    if (++silentBeats > 1) leave();
+    if (++silentBeats > 1) resolve("silent");
     else if (socket.readyState === WebSocket.OPEN) socket.send(PING);
   }, heartbeatMs);
   socket.onmessage = ({ data }) => {

@@ -1,10 +1,11 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
 import { backoffMs, isTransient, pause } from "./backoff.ts";
-import { openSocket, readSocket } from "./socket.ts";
+import { attempt, openSocket, readSocket } from "./socket.ts";
 import type { Turnlog } from "./turnlog.ts";
 
 const HEARTBEAT_MS = 15_000;
+const MAX_PATIENCE = 8;
 const MAX_RECONNECT_MS = 5000;
 
 export interface SubscribeOptions extends Cursor {
@@ -45,6 +46,7 @@ export async function subscribe(
   const { signal = new AbortController().signal } = options;
   let cursor: Cursor = { after, epoch };
   let failures = 0;
+  let patience = 1;
   let heard = true;
   const receive = (notification: Notification): void => {
     heard = true;
@@ -55,13 +57,12 @@ export async function subscribe(
   while (!signal.aborted) {
     try {
       // A socket does not say why its handshake failed. A call does, and refreshes the token.
-      if (!heard) {
-        const probe = { signal, retryMs: 0, timeoutMs: 2 * HEARTBEAT_MS };
-        await client.call("session.get", { session_id: sessionId }, probe);
-      }
+      if (!heard) await client.call("session.get", { session_id: sessionId }, attempt(signal));
       heard = false;
       const { socket, secret } = await openSocket(client, sessionId, cursor, signal);
-      const code = await readSocket(socket, receive, heartbeatMs, signal);
+      const code = await readSocket(socket, receive, heartbeatMs * patience, signal);
+      // A large snapshot on a slow line looks like silence, and would never arrive in time.
+      patience = code === "silent" && failures > 0 ? Math.min(2 * patience, MAX_PATIENCE) : 1;
       if (code === CLOSE.gone) throw new TurnlogError("unknownSession", "the session was deleted");
       if (code === CLOSE.credential) client.credential.discard(secret);
     } catch (error) {

@@ -5,11 +5,11 @@ import { EventQueue } from "./event-queue.ts";
 import { isRefusal, type Lease } from "./lease.ts";
 
 /** Past this many unsent characters, a writer that awaits its writes is made to wait. */
-const HIGH_WATER = 2 ** 21;
+const HIGH_WATER = 2_000_000;
 /** Past this many, a writer that does not wait has its turn failed, not its memory exhausted. */
-const MAX_UNSENT = 2 ** 26;
+const MAX_UNSENT = 64_000_000;
 
-const ACCEPTED = Promise.resolve();
+const ACCEPTED = /* @__PURE__ */ Promise.resolve();
 
 /** Awaiting a write is optional, so a refusal must not be an unhandled rejection. */
 function optional(promise: Promise<void>): Promise<void> {

@@ -123,9 +123,13 @@ export class Viewer {
     const { promise, resolve, reject } = Promise.withResolvers<ViewerState>();
     const abort = (): void => reject(signal?.reason);
     const check = (state: ViewerState): void => {
-      if (state.session && test(state)) resolve(state);
-      else if (state.error) reject(state.error);
-      else if (state.connection === "closed") reject(new Error("the viewer was closed"));
+      try {
+        if (state.session && test(state)) resolve(state);
+        else if (state.error) reject(state.error);
+        else if (state.connection === "closed") reject(new Error("the viewer was closed"));
+      } catch (error) {
+        reject(error);
+      }
     };
     const leave = this.subscribe(check);
     signal?.addEventListener("abort", abort);
