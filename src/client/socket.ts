@@ -1,5 +1,11 @@
 import { TurnlogError } from "../protocol/errors.ts";
-import { type Cursor, type Notification, PING, PONG } from "../protocol/subscription.ts";
+import {
+  type Closing,
+  type Cursor,
+  type Notification,
+  PING,
+  PONG,
+} from "../protocol/subscription.ts";
 import type { CallOptions, Turnlog } from "./turnlog.ts";
 
 /** Node's WebSocket takes headers where others take subprotocols. */
@@ -72,8 +78,11 @@ export function readSocket(
   }, heartbeatMs);
   socket.onmessage = ({ data }) => {
     silentBeats = 0;
+    if (data === PONG || signal.aborted) return;
     try {
-      if (data !== PONG && !signal.aborted) receive(JSON.parse(data));
+      const frame: Notification | Closing = JSON.parse(data);
+      if (frame.method === "closing") resolve(frame.params.code);
+      else receive(frame);
     } catch (error) {
       reject(error);
     }

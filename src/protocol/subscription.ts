@@ -32,6 +32,15 @@ export const CLOSE = {
   gone: 4404,
 } as const;
 
+/**
+ * A socket's last notification, which repeats its close frame. The runtime may hold the connection
+ * long after that frame, and a WebSocket reports the close only when the connection ends.
+ */
+export interface Closing {
+  method: "closing";
+  params: { code: number; reason: string };
+}
+
 /** A session's socket answers this exact text with `PONG`, without waking the session. */
 export const PING = "ping";
 export const PONG = "pong";

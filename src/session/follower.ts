@@ -3,6 +3,7 @@ import { Waiters } from "../platform/waiting.ts";
 import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
+import { isClosingFrame } from "./frames.ts";
 import type { Subscription } from "./session.ts";
 
 // The Worker's end of a subscription.
@@ -102,7 +103,7 @@ export class Follower {
     const socket = (await this.#open(this.#cursor)).webSocket as WebSocket;
     this.#socket = socket;
     socket.addEventListener("message", ({ data }) => {
-      if (this.#socket !== socket) return;
+      if (this.#socket !== socket || isClosingFrame(String(data))) return;
       this.#emptySockets = 0;
       this.#queue.push(String(data));
       this.#queued += String(data).length;

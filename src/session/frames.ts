@@ -1,6 +1,6 @@
 import { encodeWhole, rawArray } from "../platform/reply.ts";
 import { notificationFrame } from "../protocol/json-rpc.ts";
-import type { Notification } from "../protocol/subscription.ts";
+import type { Closing, Notification } from "../protocol/subscription.ts";
 import { messagePage } from "./message-reads.ts";
 import type { Journal } from "./store/journal.ts";
 import type { Run } from "./store/log.ts";
@@ -11,8 +11,14 @@ const SNAPSHOT_MESSAGES = 50;
 /** Small enough that a replay holds little, large enough that it needs few frames. */
 const FRAME_LENGTH = 512 * 1024;
 
-export function frame({ method, params }: Notification): string {
+export function frame({ method, params }: Notification | Closing): string {
   return notificationFrame(method, JSON.stringify(params));
+}
+
+const CLOSING_HEAD = notificationFrame("closing", "").slice(0, -1);
+
+export function isClosingFrame(text: string): boolean {
+  return text.startsWith(CLOSING_HEAD);
 }
 
 export function snapshotFrame(journal: Journal): string {

@@ -1,6 +1,7 @@
 import type { Principal } from "../protocol/access.ts";
 import { CLOSE } from "../protocol/subscription.ts";
 import { activeKey } from "../record/keys.ts";
+import { frame } from "./frames.ts";
 
 /** A viewer with this much unread is closed, to resume by cursor: it must never slow the writer. */
 const LAG_BYTES = 4 * 1024 * 1024;
@@ -99,6 +100,8 @@ export class Viewer {
   }
 
   close(code: number, reason: string): void {
-    if (this.isOpen) this.#socket.close(code, reason);
+    if (!this.isOpen) return;
+    this.#socket.send(frame({ method: "closing", params: { code, reason } }));
+    this.#socket.close(code, reason);
   }
 }

@@ -129,6 +129,19 @@ test("an unknown session, a deleted one and a refused credential end the viewer"
   expect(viewer.getSnapshot().connection).toBe("failed");
 });
 
+test("a socket says why it closes without waiting for its connection to end", async () => {
+  const { session_id, call } = await newSession();
+  const { token } = await call("token.create", { scope: "read" });
+  const socket = new WebSocket(`${service.url}/sessions/${session_id}/ws?token=${token}`);
+  const frames = [];
+  socket.onmessage = ({ data }) => frames.push(JSON.parse(data));
+  await once(socket, "open");
+  await call("session.delete");
+  await eventually(() =>
+    expect(frames.at(-1)).toMatchObject({ method: "closing", params: { code: 4404 } }),
+  );
+});
+
 test("a viewer disconnects with its last listener, and resumes, even over an erased log", async () => {
   const { session_id } = await newSession();
   await say(session_id, "One");
