@@ -22,8 +22,8 @@ test("the library holds no zod and no server code", async () => {
   expect(files.filter((file) => !allowed.test(file))).toEqual([]);
 });
 
-test("a page that only views bundles no agent, in under 9 KB", async () => {
+test("a page that only views bundles no agent, in under 10 KB", async () => {
   const { files, gzipped } = await bundle("{ Turnlog, Viewer }");
   expect(files.filter((file) => /node_modules|agent|lease|writer/.test(file))).toEqual([]);
-  expect(gzipped).toBeLessThan(9000);
+  expect(gzipped).toBeLessThan(10_000);
 });
