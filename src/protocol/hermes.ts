@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { count, jsonObject } from "./fields.ts";
+import { reportedInfo } from "./report.ts";
 
 // The shapes that Hermes' methods share. Their times are float Unix seconds.
 
@@ -19,26 +20,65 @@ export const transcriptRow = z
     context: z.string().optional(),
     args: jsonObject.optional(),
     tool_call_id: z.string().optional(),
+    content: z.string().optional().describe("The result of a tool that edits files"),
   })
   .meta({ id: "TranscriptRow" });
 
-export const liveInfo = z
-  .looseObject({
+export const contextSource = z.enum([
+  "provider_usage",
+  "provider_usage_plus_estimate",
+  "local_estimate",
+]);
+
+export const liveUsage = z
+  .object({
     model: z.string(),
-    provider: z.string(),
-    reasoning_effort: z.string(),
-    service_tier: z.string(),
-    fast: z.boolean(),
-    cwd: z.string(),
-    branch: z.string().nullable(),
-    title: z.string(),
-    stored_session_id: z.string(),
-    profile_name: z.string(),
-    running: z.boolean(),
-    turn_started_at: seconds.nullable(),
-    lazy: z.boolean().describe("No agent has taken a turn yet"),
+    input: z.number(),
+    output: z.number(),
+    reasoning: z.number(),
+    prompt: z.number().describe("Input, with cache reads and writes"),
+    completion: z.number().describe("Output, with reasoning"),
+    total: z.number(),
+    calls: count,
+    compressions: count,
+    cache_read: z.number(),
+    cache_write: z.number(),
+    cache_hit_pct: z.number().optional(),
+    cost_usd: z.number(),
+    cost_status: z.string().optional(),
+    context_used: count.optional(),
+    context_max: count.optional(),
+    context_percent: count.optional(),
+    context_source: contextSource.optional(),
+    context_estimated: z.boolean().optional(),
+    avg_latency_s: z.number().optional(),
+    avg_tps: z.number().optional(),
+    active_subagents: count.optional(),
+    dev_credits_spent_micros: count.optional(),
   })
-  .meta({ id: "Info" });
+  .meta({ id: "Usage" });
+
+/** The part of `Info` that follows from the log. */
+const ownInfo = z.object({
+  model: z.string(),
+  provider: z.string(),
+  reasoning_effort: z.string(),
+  service_tier: z.string(),
+  fast: z.boolean(),
+  cwd: z.string(),
+  branch: z.string().nullable(),
+  title: z.string(),
+  stored_session_id: z.string(),
+  profile_name: z.string(),
+  running: z.boolean(),
+  turn_started_at: seconds.nullable(),
+  lazy: z.boolean().describe("The session has had no turn yet"),
+  usage: liveUsage,
+});
+
+export const liveInfo = ownInfo.extend(reportedInfo.shape).meta({ id: "Info" });
 
 export type TranscriptRow = z.infer<typeof transcriptRow>;
+export type LiveUsage = z.infer<typeof liveUsage>;
+export type OwnInfo = z.infer<typeof ownInfo>;
 export type LiveInfo = z.infer<typeof liveInfo>;

@@ -52,17 +52,24 @@ export function messagePage(
   return { bodies, next_cursor: null };
 }
 
+/** The newest summary, and the position after which the rest of the context lies. */
+export function contextStart(journal: Journal): { summary?: StoredMessage; after: number } {
+  const summary = journal.messages.lastSummary();
+  if (!summary) return { after: 0 };
+  const { metadata } = parsed(summary) as MessageOf<"compaction"> & {
+    metadata?: { keepID?: unknown };
+  };
+  const kept =
+    typeof metadata?.keepID === "string" ? journal.messages.positionOf(metadata.keepID) : undefined;
+  return { summary, after: Math.min(summary.position, (kept ?? summary.position + 1) - 1) };
+}
+
 /** The newest summary, the tail that it kept and all that followed, with no stray open tool call. */
 export function* contextMessages(journal: Journal): Generator<StoredMessage> {
-  const summary = journal.messages.lastSummary();
+  const { summary, after } = contextStart(journal);
   const summarisedAt = summary?.position ?? 0;
-  const keepID =
-    summary &&
-    (parsed(summary) as MessageOf<"compaction"> & { metadata?: { keepID?: unknown } }).metadata
-      ?.keepID;
-  const kept = typeof keepID === "string" ? journal.messages.positionOf(keepID) : undefined;
   const open = journal.now.state.turn.current?.open_tools ?? [];
-  const rows = steadyMessages(journal, Math.min(summarisedAt, (kept ?? summarisedAt + 1) - 1));
+  const rows = steadyMessages(journal, after);
   if (summary) yield summary;
   for (const row of rows) {
     if (row.type === "compaction" && row.position <= summarisedAt) continue;

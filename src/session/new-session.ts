@@ -2,9 +2,9 @@ import { atMost } from "../platform/waiting.ts";
 import { DEFAULT_NAME, defaultAgent, type Principal } from "../protocol/access.ts";
 import { present } from "../protocol/json.ts";
 import type { SessionInfo } from "../protocol/state.ts";
-import { infoOf } from "../transcript/hermes-view.ts";
 import { splitTitle } from "../transcript/title.ts";
 import { NO_USAGE } from "../transcript/usage.ts";
+import { liveInfoOf } from "./live-info.ts";
 import type { LiveSession } from "./live-session.ts";
 import type { Facts } from "./store/checkpoint.ts";
 
@@ -70,11 +70,11 @@ export async function introduce(session: LiveSession): Promise<void> {
 }
 
 /** The fields that every creating method answers with. */
-export function madeResult({ id, journal, state }: LiveSession) {
+export function madeResult({ id, journal }: LiveSession, principal: Principal) {
   return {
     session_id: id,
     stored_session_id: id,
     message_count: journal.rowCount,
-    info: infoOf(state),
+    info: liveInfoOf(journal, principal),
   };
 }

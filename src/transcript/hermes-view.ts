@@ -1,7 +1,7 @@
-import type { LiveInfo, TranscriptRow } from "../protocol/hermes.ts";
+import type { TranscriptRow } from "../protocol/hermes.ts";
 import { type JsonObject, present } from "../protocol/json.ts";
 import type { AssistantMessage, Message } from "../protocol/messages.ts";
-import type { OpenRequest, SessionState } from "../protocol/state.ts";
+import type { OpenRequest } from "../protocol/state.ts";
 import { displayKind, proseOf, toolInput, toolParts } from "./parts.ts";
 import { previewOf } from "./title.ts";
 
@@ -67,24 +67,6 @@ export function rowsOf(message: Message, position: number, inlineImages = true):
     timestamp: toSeconds((message as AssistantMessage).time.created),
     ...present({ display_kind }),
   }));
-}
-
-export function infoOf({ session, turn }: SessionState): LiveInfo {
-  return {
-    model: session.model ?? "",
-    provider: session.provider ?? "",
-    reasoning_effort: session.reasoning_effort ?? "",
-    service_tier: session.service_tier ?? "",
-    fast: session.service_tier === "priority",
-    cwd: session.cwd ?? "",
-    branch: session.branch,
-    title: session.title ?? "",
-    stored_session_id: session.session_id,
-    profile_name: session.profile,
-    running: turn.current !== null,
-    turn_started_at: turn.current && toSeconds(turn.current.started_at),
-    lazy: turn.count === 0,
-  };
 }
 
 /** An approval request, with the choices that its flags allow unless it lists its own. */

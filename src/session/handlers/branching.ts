@@ -97,7 +97,7 @@ export async function becomeBranch(holder: Holder, order: BranchOrder): Promise<
   await introduce(child);
   const { title, parent_session_id: parent } = child.state.session;
   const rows = order.withRows ? { messages: rowsJson(child.journal) } : { messages_omitted: true };
-  return encode({ ...madeResult(child), title, parent, ...rows });
+  return encode({ ...madeResult(child, principal), title, parent, ...rows });
 }
 
 export const branchingHandlers = {

@@ -127,7 +127,7 @@ export const creationHandlers = {
     const session =
       holder.visible(principal) ?? create(holder, params, principal, parent && JSON.parse(parent));
     await introduce(session);
-    return { ...madeResult(session), messages: rowsJson(session.journal) };
+    return { ...madeResult(session, principal), messages: rowsJson(session.journal) };
   },
 
   async "session.import"(holder, params, principal) {

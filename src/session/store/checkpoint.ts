@@ -43,6 +43,8 @@ export interface Checkpoint extends Pick<Head, "state" | "epoch" | "secrets"> {
   tally: Tally;
   /** How many of Hermes' rows the saved messages show as. */
   rows: number;
+  /** The estimated tokens of the saved messages. */
+  tokens: number;
   preview: { text: string; position: number } | null;
   /** Rises whenever a settled message is changed or removed, which spoils a read in progress. */
   rewrites: number;

@@ -44,6 +44,7 @@ function blank(session: SessionInfo, facts: Facts): Checkpoint {
       tail: 0,
     },
     rows: 0,
+    tokens: 0,
     preview: null,
     rewrites: 0,
     heldLength: 0,
@@ -218,7 +219,7 @@ export class Journal {
   }
 
   #save(draft: Draft, next: Checkpoint): Checkpoint {
-    const { rows, heldLength } = this.messages.save(
+    const { rows, tokens, heldLength } = this.messages.save(
       draft.changes,
       draft.removedFrom,
       draft.base.seq,
@@ -231,6 +232,7 @@ export class Journal {
       secrets: draft.secrets,
       tally: { ...next.tally, tail: 0 },
       rows: next.rows + rows,
+      tokens: next.tokens + tokens,
       preview: previewAfter(draft, next.preview),
       rewrites: next.rewrites + Number(rewrote),
       heldLength,

@@ -2,6 +2,7 @@ import { and, desc, eq, gt, gte, lt, sql } from "drizzle-orm";
 import { lazy } from "../../platform/lazy.ts";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { estimateTokens } from "../../transcript/estimate.ts";
 import { rowsOf } from "../../transcript/hermes-view.ts";
 import type { Change, Placed } from "../draft.ts";
 import { messages, receipts } from "./schema.ts";
@@ -44,7 +45,12 @@ export class Messages {
   };
   readonly #byId = lazy(() =>
     this.#db
-      .select({ position: messages.position, rows: messages.rows, body: messages.body })
+      .select({
+        position: messages.position,
+        rows: messages.rows,
+        tokens: messages.tokens,
+        body: messages.body,
+      })
       .from(messages)
       .where(eq(messages.id, sql.placeholder("id")))
       .prepare(),
@@ -83,6 +89,7 @@ export class Messages {
         id: sql.placeholder("id"),
         type: TYPE,
         rows: sql.placeholder("rows"),
+        tokens: sql.placeholder("tokens"),
         changed: sql.placeholder("changed"),
         isSummary: sql.placeholder("isSummary"),
         body: sql.placeholder("body"),
@@ -91,6 +98,7 @@ export class Messages {
         target: messages.position,
         set: {
           rows: sql`excluded.rows`,
+          tokens: sql`excluded.tokens`,
           changed: sql`excluded.changed`,
           isSummary: sql`excluded.is_summary`,
           body: sql`excluded.body`,
@@ -140,6 +148,16 @@ export class Messages {
     return row && { ...row, body: this.#spill.load(row.body) };
   }
 
+  /** The estimated tokens of the saved messages from a position on, without summaries. */
+  tokensFrom(position: number): number {
+    const found = this.#db
+      .select({ tokens: sql<number>`total(${messages.tokens})` })
+      .from(messages)
+      .where(and(gte(messages.position, position), eq(messages.isSummary, 0)))
+      .get();
+    return found?.tokens ?? 0;
+  }
+
   /** How many of Hermes' rows the unsaved changes add. */
   unsavedRows(): number {
     let added = 0;
@@ -157,8 +175,12 @@ export class Messages {
     changes: Map<string, Change>,
     removedFrom: number,
     storedThrough: number,
-  ): { rows: number; heldLength: number } {
-    let rows = Number.isFinite(removedFrom) ? -this.#remove(removedFrom) : 0;
+  ): { rows: number; tokens: number; heldLength: number } {
+    let [rows, tokens] = [0, 0];
+    for (const gone of Number.isFinite(removedFrom) ? this.#remove(removedFrom) : []) {
+      rows -= gone.rows;
+      tokens -= gone.tokens;
+    }
     let heldLength = 0;
     const held = [...this.#unsaved].filter(([, { position }]) => position < removedFrom);
     for (const change of new Map([...held, ...changes]).values()) {
@@ -168,12 +190,21 @@ export class Messages {
       this.#spill.free(old?.body);
       const json = JSON.stringify(message);
       const isSummary = Number(message.type === "compaction" && message.status === "completed");
-      const row = { position, id, type, changed, isSummary, rows: rowCount(change) };
+      const row = {
+        position,
+        id,
+        type,
+        changed,
+        isSummary,
+        rows: rowCount(change),
+        tokens: estimateTokens(message),
+      };
       this.#upsert().run({ ...row, body: this.#spill.store(json) });
       rows += row.rows - (old?.rows ?? 0);
+      tokens += row.tokens - (old?.tokens ?? 0);
       if (this.#unsaved.has(id)) heldLength += json.length;
     }
-    return { rows, heldLength };
+    return { rows, tokens, heldLength };
   }
 
   saved(): void {
@@ -181,7 +212,7 @@ export class Messages {
   }
 
   /** A removed id keeps a receipt, so that a late retry of its append does not bring it back. */
-  #remove(from: number): number {
+  #remove(from: number): { rows: number; tokens: number }[] {
     const removed = gte(messages.position, from);
     this.#db
       .insert(receipts)
@@ -191,9 +222,13 @@ export class Messages {
     const gone = this.#db
       .delete(messages)
       .where(removed)
-      .returning({ rows: messages.rows, cell: sql<string>`substr(body, 1, 40)` })
+      .returning({
+        rows: messages.rows,
+        tokens: messages.tokens,
+        cell: sql<string>`substr(body, 1, 40)`,
+      })
       .all();
     for (const { cell } of gone) this.#spill.free(cell);
-    return gone.reduce((sum, { rows }) => sum + rows, 0);
+    return gone;
   }
 }

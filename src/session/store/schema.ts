@@ -29,6 +29,8 @@ export const messages = sqliteTable(
     type: text().notNull(),
     /** How many of Hermes' rows it shows as. */
     rows: integer().notNull(),
+    /** An estimate of what it adds to a model's context. */
+    tokens: integer().notNull(),
     /** The `seq` of the last event that changed it. */
     changed: integer().notNull(),
     isSummary: integer("is_summary").notNull(),

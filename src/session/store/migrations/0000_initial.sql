@@ -17,6 +17,7 @@ CREATE TABLE `messages` (
 	`id` text NOT NULL,
 	`type` text NOT NULL,
 	`rows` integer NOT NULL,
+	`tokens` integer NOT NULL,
 	`changed` integer NOT NULL,
 	`is_summary` integer NOT NULL,
 	`body` text NOT NULL
