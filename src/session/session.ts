@@ -55,6 +55,8 @@ export class Session extends DurableObject<Env> {
   }
 
   override async webSocketClose(socket: WebSocket): Promise<void> {
+    // The runtime does not answer a hibernatable socket's close frame, and the client waits for that.
+    socket.close(1000);
     const { session } = this.#holder;
     session?.viewers.remove(socket);
     if (session && !session.viewers.hasAny) await this.#livenessChanged(session);

@@ -43,6 +43,13 @@ async function longSession() {
   return (await importSession(client, { info: {}, messages })).session_id;
 }
 
+async function rawSocket() {
+  const { session_id, call } = await newSession();
+  const { token } = await call("token.create", { scope: "read" });
+  const socket = new WebSocket(`${service.url}/sessions/${session_id}/ws?token=${token}`);
+  return { socket, call };
+}
+
 async function loadAll(viewer) {
   while (viewer.getSnapshot().hasOlder) await viewer.loadOlder();
 }
@@ -130,9 +137,7 @@ test("an unknown session, a deleted one and a refused credential end the viewer"
 });
 
 test("a socket says why it closes without waiting for its connection to end", async () => {
-  const { session_id, call } = await newSession();
-  const { token } = await call("token.create", { scope: "read" });
-  const socket = new WebSocket(`${service.url}/sessions/${session_id}/ws?token=${token}`);
+  const { socket, call } = await rawSocket();
   const frames = [];
   socket.onmessage = ({ data }) => frames.push(JSON.parse(data));
   await once(socket, "open");
@@ -140,6 +145,13 @@ test("a socket says why it closes without waiting for its connection to end", as
   await eventually(() =>
     expect(frames.at(-1)).toMatchObject({ method: "closing", params: { code: 4404 } }),
   );
+});
+
+test("a socket that the client closes is closed cleanly, so that its process can exit", async () => {
+  const { socket } = await rawSocket();
+  await once(socket, "open");
+  socket.close();
+  expect((await once(socket, "close"))[0]).toMatchObject({ wasClean: true, code: 1000 });
 });
 
 test("a viewer disconnects with its last listener, and resumes, even over an erased log", async () => {
