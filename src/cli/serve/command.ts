@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
-import type { Runtime } from "./service.ts";
+import type { Runtime, Service } from "./service.ts";
 import { welcome } from "./welcome.ts";
 
 function parsePort(text: string): number {
@@ -20,7 +20,7 @@ function endWithParent(): void {
   setInterval(() => process.ppid === parent || process.exit(), 100).unref();
 }
 
-export function serveCommand(runtime?: Runtime): Command {
+export function serveCommand(runtime?: Runtime, onReady?: (service: Service) => void): Command {
   return new Command("serve")
     .description("run Turnlog on this machine")
     .option("--port <number>", "port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
@@ -33,6 +33,7 @@ export function serveCommand(runtime?: Runtime): Command {
         // Loaded late: the runtime is slow to import, and no other command needs it.
         const { runService } = await import("./service.ts");
         const service = await runService(port, state, runtime);
+        onReady?.(service);
         console.log(json ? JSON.stringify(service) : await welcome(service));
       } catch (error) {
         command.error(`error: ${(error as Error).message}`);

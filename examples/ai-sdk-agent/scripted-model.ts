@@ -1,0 +1,75 @@
+import type { LanguageModel } from "ai";
+import { type Step, script } from "./script.ts";
+
+type Model = Extract<LanguageModel, { specificationVersion: "v4" }>;
+type Prompt = Parameters<Model["doStream"]>[0]["prompt"];
+type Part =
+  Awaited<ReturnType<Model["doStream"]>>["stream"] extends ReadableStream<infer P> ? P : never;
+
+const PACE_MS = 12;
+
+/** A rough count: four characters to a token. */
+const tokens = (value: unknown): number => Math.ceil(JSON.stringify(value).length / 4);
+
+function nextStep(prompt: Prompt): Step {
+  const asked = prompt.findLastIndex(({ role }) => role === "user");
+  const [question, ...since] = prompt.slice(asked);
+  const parts = question?.role === "user" ? question.content : [];
+  const text = parts.findLast((part) => part.type === "text")?.text ?? "";
+  const last = since.at(-1);
+  const results = (last?.role === "tool" ? last.content : []).flatMap((part) =>
+    part.type === "tool-result" ? [part.output] : [],
+  );
+  const steps = script(text, results);
+  return steps[since.filter(({ role }) => role === "assistant").length] ?? { text: "Done." };
+}
+
+async function* parts(prompt: Prompt): AsyncGenerator<Part> {
+  const { reasoning = "", text = "", calls = [], paceMs = PACE_MS } = nextStep(prompt);
+  for (const [kind, whole] of [
+    ["reasoning", reasoning],
+    ["text", text],
+  ] as const) {
+    if (whole === "") continue;
+    yield { type: `${kind}-start`, id: kind };
+    for (const delta of whole.split(/(?<=\s)(?=\S)/)) {
+      await new Promise((resolve) => setTimeout(resolve, paceMs));
+      yield { type: `${kind}-delta`, id: kind, delta };
+    }
+    yield { type: `${kind}-end`, id: kind };
+  }
+  for (const { tool: toolName, input } of calls) {
+    const toolCallId = `call_${crypto.randomUUID()}`;
+    yield { type: "tool-call", toolCallId, toolName, input: JSON.stringify(input) };
+  }
+  const [read, said, thought] = [tokens(prompt), tokens([text, calls]), tokens(reasoning) - 1];
+  yield {
+    type: "finish",
+    finishReason: { unified: calls.length > 0 ? "tool-calls" : "stop", raw: undefined },
+    usage: {
+      inputTokens: { total: read, noCache: read, cacheRead: 0, cacheWrite: 0 },
+      outputTokens: { total: said + thought, text: said, reasoning: thought },
+    },
+  };
+}
+
+/** A stand-in for a language model, which needs no key and no network. */
+export const scriptedModel: Model = {
+  specificationVersion: "v4",
+  provider: "demo",
+  modelId: "scripted",
+  supportedUrls: {},
+  doGenerate: () => Promise.reject(new Error("The scripted model only streams.")),
+  async doStream({ prompt, abortSignal }) {
+    const source = parts(prompt);
+    const stream = new ReadableStream<Part>({
+      async pull(controller) {
+        abortSignal?.throwIfAborted();
+        const next = await source.next();
+        if (next.done) controller.close();
+        else controller.enqueue(next.value);
+      },
+    });
+    return { stream };
+  },
+};

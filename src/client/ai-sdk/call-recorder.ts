@@ -1,0 +1,164 @@
+import type { JSONValue, ToolApprovalRequest, ToolSet } from "ai";
+import { type JsonObject, present } from "../../protocol/json.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { StructuredError, ToolPart } from "../../protocol/messages.ts";
+import { toolInput } from "../../transcript/parts.ts";
+import { type AgentTurn, type Ask, approvalOf, type ToolCall } from "../agent-turn.ts";
+import {
+  type CallNative,
+  callNative,
+  PAGE_TOOL,
+  type StreamPart,
+  type ToolOutput,
+} from "./native.ts";
+import { resultEvent } from "./tool-output.ts";
+
+type Outcome = Pick<StreamPart<"tool-result">, "toolCallId" | "input" | "providerMetadata">;
+
+/** Some gateways pack a signature into the id. */
+export const storedId = (toolCallId: string): string => toolCallId.slice(0, LIMITS.idLength);
+
+const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** As the SDK words it for the model. */
+function errorText(error: unknown): string {
+  if (error == null) return "unknown error";
+  return typeof error === "string" || error instanceof Error
+    ? String(error)
+    : JSON.stringify(error);
+}
+
+/** Writes a turn's tool calls, their approvals and their results. */
+export class CallRecorder {
+  readonly #turn: AgentTurn;
+  readonly #tools: ToolSet;
+  /** Calls whose input is still streaming. */
+  readonly #streaming = new Set<string>();
+  /** Calls that were made and have no result. */
+  readonly #open = new Map<string, ToolCall & { native: CallNative }>();
+
+  constructor(turn: AgentTurn, tools: ToolSet = {}) {
+    this.#turn = turn;
+    this.#tools = tools;
+  }
+
+  isOpen(toolCallId: string): boolean {
+    return this.#open.has(storedId(toolCallId));
+  }
+
+  canRun(name: string): boolean {
+    return this.#tools[name]?.execute !== undefined;
+  }
+
+  /** Takes over a call that an earlier lease left open. */
+  adopt(part: ToolPart): void {
+    const { id, name } = part;
+    this.#open.set(id, { id, name, input: toolInput(part), native: callNative(part) });
+  }
+
+  startInput(assistantMessageID: string, part: StreamPart<"tool-input-start">): void {
+    const id = storedId(part.id);
+    if (this.#streaming.has(id) || this.#open.has(id)) return;
+    this.#streaming.add(id);
+    this.#turn.emit({
+      type: "session.tool.input.started",
+      payload: { assistantMessageID, id, name: part.toolName, dynamic: part.dynamic },
+    });
+  }
+
+  appendInput({ id: toolCallId, delta }: StreamPart<"tool-input-delta">): void {
+    const id = storedId(toolCallId);
+    if (!this.#streaming.has(id)) return;
+    this.#turn.emit({ type: "session.tool.input.delta", payload: { id, delta } });
+  }
+
+  call(assistantMessageID: string, part: StreamPart<"tool-call">, at: number): void {
+    const { toolCallId, providerExecuted, providerMetadata, dynamic, title, toolMetadata } = part;
+    const id = storedId(toolCallId);
+    const value = part.invalid && typeof part.input !== "object" ? {} : part.input;
+    const native: CallNative = {
+      at,
+      ...present({ providerExecuted, providerMetadata, dynamic, title, toolMetadata }),
+      ...(id !== toolCallId && { toolCallId }),
+      ...(!isObject(value) && { wrapped: true }),
+    };
+    const input = isObject(value) ? value : { value };
+    this.#streaming.delete(id);
+    this.#open.set(id, { id, name: part.toolName, input, native });
+    this.annotate(id, {}, assistantMessageID);
+  }
+
+  /** Stores an open call, with more that is known of it. */
+  annotate(toolCallId: string, more: CallNative, assistantMessageID?: string): void {
+    const call = this.#open.get(storedId(toolCallId));
+    if (!call) return;
+    const { native, ...made } = call;
+    call.native = { ...native, ...more };
+    const executed = native.providerExecuted === true;
+    this.#turn.emit({
+      type: "session.tool.called",
+      payload: { ...made, assistantMessageID, executed, native: { aiSdk: call.native } },
+    });
+  }
+
+  progress(toolCallId: string, output: unknown): void {
+    const payload = { id: storedId(toolCallId), metadata: { output } };
+    this.#turn.emit({ type: "session.tool.progress", payload });
+  }
+
+  async succeed(outcome: Outcome, returned: unknown): Promise<void> {
+    const { toolCallId, input, providerMetadata } = outcome;
+    const tool = this.#tools[this.#open.get(storedId(toolCallId))?.name ?? ""];
+    if (tool?.toModelOutput) {
+      const output = await tool.toModelOutput({ toolCallId, input, output: returned });
+      return this.settle(toolCallId, output, { providerMetadata, returned: returned ?? null });
+    }
+    const output: ToolOutput =
+      typeof returned === "string"
+        ? { type: "text", value: returned }
+        : { type: "json", value: returned as JSONValue };
+    this.settle(toolCallId, output, { providerMetadata });
+  }
+
+  fail({ toolCallId, error, providerExecuted, providerMetadata }: StreamPart<"tool-error">): void {
+    const output: ToolOutput = providerExecuted
+      ? { type: "error-json", value: error as JSONValue }
+      : { type: "error-text", value: errorText(error) };
+    this.settle(toolCallId, output, { providerMetadata });
+  }
+
+  deny(toolCallId: string): void {
+    const reason = this.#open.get(storedId(toolCallId))?.native.approvalResponse?.reason;
+    this.settle(toolCallId, { type: "execution-denied", reason });
+  }
+
+  settle(toolCallId: string, output: ToolOutput, more?: Parameters<typeof resultEvent>[2]): void {
+    const id = storedId(toolCallId);
+    if (this.#open.delete(id)) this.#turn.emit(resultEvent(id, output, more));
+  }
+
+  /** Ends every call that has no result. */
+  abandon(error: StructuredError): void {
+    for (const id of [...this.#streaming, ...this.#open.keys()]) {
+      this.#turn.emit({ type: "session.tool.failed", payload: { id, error } });
+    }
+    this.#streaming.clear();
+    this.#open.clear();
+  }
+
+  /** What the open calls wait for: a person's approval, or the page to run them. */
+  requests(asked: ToolApprovalRequest[]): Ask[] {
+    return [...this.#open.values()].flatMap(({ native, ...call }): Ask[] => {
+      const request = asked.findLast(({ toolCallId }) => storedId(toolCallId) === call.id);
+      if (request && !native.approvalResponse) {
+        this.annotate(call.id, { approvalRequest: request });
+        return [approvalOf(call, { description: request.reason, choices: ["once", "deny"] })];
+      }
+      const isPages = call.name in this.#tools && !this.canRun(call.name);
+      return isPages && !native.providerExecuted
+        ? [{ ...approvalOf(call), method: PAGE_TOOL }]
+        : [];
+    });
+  }
+}

@@ -1,0 +1,78 @@
+import { createSummaryMessage, type ModelMessage, type TextPart } from "ai";
+import type { Message, UserMessage } from "../../protocol/messages.ts";
+import { modelFile } from "./model-files.ts";
+import { type Calls, stepMessages } from "./step-messages.ts";
+
+export const CONTINUE: ModelMessage = {
+  role: "user",
+  content: "Your reply was cut off. Continue from where it stopped, and repeat nothing.",
+};
+
+const tagged = (tag: string, text: string): string => `<${tag}>\n${text}\n</${tag}>`;
+const isBlank = (text: string | undefined): boolean => !text?.trim();
+
+/** Notes speak as the user: many providers take no system message once a conversation has begun. */
+function note(text: string, tag?: string): ModelMessage[] {
+  return isBlank(text) ? [] : [{ role: "user", content: tag ? tagged(tag, text) : text }];
+}
+
+function promptMessages({ text, files = [], skills = [] }: UserMessage): ModelMessage[] {
+  const attached = [
+    ...skills.flatMap((skill): TextPart[] =>
+      skill.text ? [{ type: "text", text: tagged("skill", skill.text) }] : [],
+    ),
+    ...files.map((file) => modelFile({ ...file, uri: file.source.uri })),
+  ];
+  if (attached.length === 0) return note(text);
+  const typed: TextPart[] = isBlank(text) ? [] : [{ type: "text", text }];
+  return [{ role: "user", content: [...attached, ...typed] }];
+}
+
+function converted(message: Message, calls: Calls): ModelMessage[] {
+  switch (message.type) {
+    case "user":
+      return promptMessages(message);
+    case "assistant":
+      return stepMessages(message, calls);
+    case "synthetic":
+      return note(message.text);
+    case "system":
+    case "skill":
+      return note(message.text, message.type);
+    case "shell": {
+      const { command, status, exit, output } = message;
+      const ending = exit === undefined ? status : `exit code ${exit}`;
+      return note(`$ ${command}\n${output?.output ?? ""}\n(${ending})`, "shell");
+    }
+    case "location-switched":
+      return note(`The working directory is now ${message.location.directory}`, "system");
+    case "compaction":
+      if (message.status !== "completed" || isBlank(message.summary)) return [];
+      return [createSummaryMessage(tagged("conversation-summary", message.summary))];
+    default:
+      return [];
+  }
+}
+
+export function convertContext(
+  context: readonly Message[],
+  approved: ReadonlySet<string>,
+): ModelMessage[] {
+  const calls = { approved, ofProvider: new Map() };
+  const messages: ModelMessage[] = [];
+  let wasCutOff = false;
+  for (const message of context) {
+    const next = converted(message, calls);
+    if (next.length === 0) continue;
+    // What the agent that took over was told, so that a provider's prompt cache still matches.
+    if (wasCutOff && next[0]?.role === "assistant") messages.push(CONTINUE);
+    messages.push(...next);
+    wasCutOff = message.error !== undefined && next.at(-1)?.role === "assistant";
+  }
+  return messages;
+}
+
+/** A turn's `context`, or that of `message.context`, as messages for `streamText` or `generateText`. */
+export function toModelMessages(context: readonly Message[]): ModelMessage[] {
+  return convertContext(context, new Set());
+}

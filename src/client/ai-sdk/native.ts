@@ -1,0 +1,66 @@
+import type {
+  ProviderMetadata,
+  TextStreamPart,
+  ToolApprovalRequest,
+  ToolApprovalResponse,
+  ToolResultPart,
+  ToolSet,
+  UIMessageChunk,
+} from "ai";
+import type { ToolPart } from "../../protocol/messages.ts";
+import { type ProsePart, toolInput } from "../../transcript/parts.ts";
+
+// What the AI SDK knows of a part and the transcript has no field for. It is kept in the part's
+// `native`, under `aiSdk`, and for a tool's result under `aiSdkResult`.
+
+export type StreamPart<T = string> = Extract<TextStreamPart<ToolSet>, { type: T }>;
+export type ToolOutput = ToolResultPart["output"];
+
+/** Content that is neither prose nor a call. An empty text part holds its place in the step. */
+export type Extra =
+  | Extract<UIMessageChunk, { type: "file" | "reasoning-file" | "custom" | `source-${string}` }>
+  | { type: "provider-result"; id: string };
+
+/** Written when the model ends the part, so a part that lacks it was cut off or is not the SDK's. */
+export interface ProseNative {
+  providerMetadata?: ProviderMetadata;
+  citations?: StreamPart<"text-end">["citations"];
+  extra?: Extra;
+}
+
+export interface CallNative {
+  /** Its index in the SDK's step. The transcript has it where its input began to stream. */
+  at?: number;
+  /** The model's id, if that is too long to be the part's. */
+  toolCallId?: string;
+  /** The input is not an object, and is stored as `{value}`. */
+  wrapped?: true;
+  providerExecuted?: boolean;
+  providerMetadata?: ProviderMetadata;
+  dynamic?: boolean;
+  title?: string;
+  toolMetadata?: StreamPart<"tool-call">["toolMetadata"];
+  approvalRequest?: ToolApprovalRequest;
+  approvalResponse?: ToolApprovalResponse;
+}
+
+export interface ResultNative {
+  type: ToolOutput["type"];
+  providerOptions?: ProviderMetadata;
+  reason?: string;
+  providerMetadata?: ProviderMetadata;
+  /** What the tool returned, if its `toModelOutput` told the model something else. */
+  returned?: unknown;
+}
+
+export const proseNative = (part: ProsePart) => part.native?.aiSdk as ProseNative | undefined;
+export const callNative = (part: ToolPart) => (part.native?.aiSdk ?? {}) as CallNative;
+export const resultNative = (part: ToolPart) =>
+  part.native?.aiSdkResult as ResultNative | undefined;
+
+export function callInput(part: ToolPart): unknown {
+  return callNative(part).wrapped ? toolInput(part).value : toolInput(part);
+}
+
+/** The request method by which a page is asked to run a tool that has no `execute`. */
+export const PAGE_TOOL = "tool";

@@ -1,0 +1,176 @@
+import {
+  type Instructions,
+  isStepCount,
+  type ModelMessage,
+  type StreamTextResult,
+  type SystemModelMessage,
+  streamText,
+  type ToolApprovalRequest,
+  type ToolSet,
+} from "ai";
+import type { Message } from "../../protocol/messages.ts";
+import type { AgentTurn } from "../agent-turn.ts";
+import type { StreamPart } from "./native.ts";
+import { Recorder, type RecordOptions } from "./recorder.ts";
+import { freshContext, turnMessages } from "./turn-messages.ts";
+
+/** As the SDK's own agent. `streamText` alone would stop at the first tool result. */
+const MAX_STEPS = 20;
+
+type Options<TOOLS extends ToolSet> = Parameters<typeof streamText<TOOLS>>[0];
+type Result = Pick<StreamTextResult<ToolSet, never, never>, "responseMessages"> & {
+  stream: AsyncIterable<object>;
+};
+
+/** What `streamText` takes, but for the messages. */
+export type StreamTurnOptions<TOOLS extends ToolSet> = Omit<
+  Options<NoInfer<TOOLS>>,
+  "messages" | "prompt" | "tools"
+> &
+  Pick<RecordOptions, "cost"> & { tools?: TOOLS };
+
+/** Records a result, then suspends the turn if calls wait for answers. False if it was aborted. */
+async function record(turn: AgentTurn, recorder: Recorder, result: Result, onPart = () => {}) {
+  for await (const part of result.stream as AsyncIterable<StreamPart>) {
+    turn.signal.throwIfAborted();
+    if (part.type === "abort") return false;
+    await recorder.write(part);
+    onPart();
+  }
+  if (recorder.failure) throw recorder.failure.error;
+  const asked = (await result.responseMessages)
+    .flatMap(({ content }): { type: string }[] => (typeof content === "string" ? [] : content))
+    .filter((part): part is ToolApprovalRequest => part.type === "tool-approval-request");
+  const requests = recorder.calls.requests(asked);
+  await (requests.length > 0 ? turn.suspend(requests) : turn.flush());
+  return true;
+}
+
+/** What the handler wrote about `pending` calls is not in the context that it was given. */
+function startingContext(turn: AgentTurn): Message[] | Promise<Message[]> {
+  return turn.pending.length > 0 || turn.context.length === 0 ? freshContext(turn) : turn.context;
+}
+
+/**
+ * Runs a model call of your own, such as a `ToolLoopAgent`'s, on a turn's context, and stores its
+ * stream. Corrections are not passed on: they become the next prompts.
+ */
+export async function pipeToTurn(
+  turn: AgentTurn,
+  start: (call: {
+    messages: ModelMessage[];
+    abortSignal: AbortSignal;
+  }) => Result | PromiseLike<Result>,
+  options: RecordOptions = {},
+): Promise<void> {
+  const context = await startingContext(turn);
+  if (isAnswered(turn, context)) return;
+  const recorder = new Recorder(turn, options);
+  const messages = await turnMessages(turn, recorder.calls, context);
+  const result = await start({ messages, abortSignal: turn.signal });
+  if (!(await record(turn, recorder, result))) throw new Error("The model call was aborted.");
+}
+
+/** An agent that died between its last word and the turn's end left nothing to do. */
+function isAnswered({ attempt }: AgentTurn, context: Message[]): boolean {
+  const last = context.at(-1);
+  if (attempt === 1 || last?.type !== "assistant" || last.error) return false;
+  return last.finish === "stop" && last.content.every((it) => it.type !== "tool" || it.executed);
+}
+
+/** System messages that open a session join the agent's instructions. */
+function liftSystem(given: Instructions | undefined, context: Message[]) {
+  const own = typeof given === "string" ? { role: "system" as const, content: given } : given;
+  const instructions: SystemModelMessage[] = [own ?? []].flat();
+  let first = 0;
+  for (let next = context[0]; next?.type === "system"; next = context[++first]) {
+    if (next.text.trim()) instructions.push({ role: "system", content: next.text });
+  }
+  return { instructions: first > 0 ? instructions : given, rest: context.slice(first) };
+}
+
+/** One `streamText` call. Resolves with nothing if a redirect cut it short. */
+async function run(turn: AgentTurn, given: StreamTurnOptions<ToolSet>, context: Message[]) {
+  const { cost, system, ...options } = given;
+  const recorder = new Recorder(turn, { tools: options.tools, cost });
+  const { instructions, rest } = liftSystem(options.instructions ?? system, context);
+  const messages = await turnMessages(turn, recorder.calls, rest);
+  const cut = new AbortController();
+  const outer = AbortSignal.any([turn.signal, options.abortSignal ?? []].flat());
+  const abortSignal = AbortSignal.any([outer, cut.signal]);
+  const redirect = (): void => cut.abort();
+
+  // The SDK runs ahead of its stream. Its callbacks wait here until the stream has caught up.
+  let progress = Promise.withResolvers<void>();
+  const caughtUp = async (test: () => boolean): Promise<void> => {
+    while (!test()) await progress.promise;
+  };
+  const onPart = (): void => {
+    progress.resolve();
+    progress = Promise.withResolvers();
+  };
+
+  const result = streamText({
+    onError() {},
+    ...options,
+    stopWhen: options.stopWhen ?? isStepCount(MAX_STEPS),
+    instructions,
+    messages,
+    abortSignal,
+    async prepareStep(step) {
+      await caughtUp(() => recorder.stepsEnded >= step.stepNumber);
+      abortSignal.throwIfAborted();
+      const steers = turn
+        .takeCorrections()
+        .map(({ text }): ModelMessage => ({ role: "user", content: text }));
+      // Only from here on, so that a redirect never costs an approved call its run.
+      turn.stepSignal.addEventListener("abort", redirect);
+      const steered = [...step.messages, ...steers];
+      const prepared = await options.prepareStep?.({ ...step, messages: steered });
+      return { ...prepared, messages: prepared?.messages ?? steered };
+    },
+    async onLanguageModelCallStart(event) {
+      recorder.model = { id: event.modelId, providerID: event.provider.replace(/\..*/, "") };
+      recorder.resetStep();
+      await options.onLanguageModelCallStart?.(event);
+    },
+    async onToolExecutionStart(event) {
+      await caughtUp(() => recorder.calls.isOpen(event.toolCall.toolCallId));
+      await turn.flush().catch(() => {});
+      // The SDK ignores what a callback throws. Not returning is what keeps the tool from running.
+      if (abortSignal.aborted) await new Promise(() => {});
+      await options.onToolExecutionStart?.(event);
+    },
+  });
+  try {
+    if (await record(turn, recorder, result, onPart)) return result;
+    outer.throwIfAborted();
+    // Nothing else aborts the call but one of its timeouts, which the result then rejects with.
+    if (!cut.signal.aborted) await result.finishReason;
+    recorder.abandon({ type: "aborted", message: "The user changed course." });
+    return undefined;
+  } catch (error) {
+    cut.abort(error);
+    throw error;
+  } finally {
+    turn.stepSignal.removeEventListener("abort", redirect);
+  }
+}
+
+/**
+ * `streamText` on a turn's context, stored as it streams. A steer lands at the next step, a redirect
+ * at once, an interrupt aborts, and an approval suspends the turn. Resolves with the finished
+ * result, or with nothing if an earlier attempt had already finished the reply.
+ */
+export async function streamTurn<TOOLS extends ToolSet>(
+  turn: AgentTurn,
+  options: StreamTurnOptions<TOOLS>,
+): Promise<ReturnType<typeof streamText<TOOLS>> | undefined> {
+  let context = await startingContext(turn);
+  if (isAnswered(turn, context)) return undefined;
+  for (; ; context = await freshContext(turn)) {
+    const result = await run(turn, options as StreamTurnOptions<ToolSet>, context);
+    if (result) return result as unknown as ReturnType<typeof streamText<TOOLS>>;
+    turn.takeCorrections();
+  }
+}
