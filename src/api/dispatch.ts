@@ -7,6 +7,7 @@ import { agentHandlers } from "./handlers/agents.ts";
 import { catalogHandlers } from "./handlers/catalog.ts";
 import { credentialHandlers } from "./handlers/credentials.ts";
 import type { Caller } from "./handlers/handler.ts";
+import { oneshotHandlers } from "./handlers/oneshot.ts";
 import { routingHandlers } from "./handlers/routing.ts";
 
 type Handler = (params: never, caller: Caller) => object | Promise<object>;
@@ -16,6 +17,7 @@ const handlers: Record<Exclude<MethodName, SessionMethod>, Handler> &
   Partial<Record<SessionMethod, Handler>> = {
   ...routingHandlers,
   ...catalogHandlers,
+  ...oneshotHandlers,
   ...agentHandlers,
   ...credentialHandlers,
 };

@@ -9,6 +9,14 @@ export interface Env {
   TURNLOG_ROOT_KEY?: string;
   /** Set by the local launchers. Allows webhooks over plain HTTP. */
   TURNLOG_LOCAL?: string;
+  /** An OpenAI-compatible endpoint, for `session.compress` and `llm.oneshot`. */
+  TURNLOG_MODEL_URL?: string;
+  /** Names, separated by commas. The first is the default. */
+  TURNLOG_MODEL?: string;
+  TURNLOG_MODEL_KEY?: string;
+  /** The model's context window, in tokens. */
+  TURNLOG_MODEL_WINDOW?: string;
+  TURNLOG_MODEL_TIMEOUT_MS?: string;
   /** How long deltas outlive their turn. */
   TURNLOG_DELTA_TTL_MS?: string;
 }

@@ -18,6 +18,9 @@ const ERRORS = {
   blankValue: [4021, 400],
   titleRefused: [4022, 409],
   sessionInUse: [4023, 409],
+  emptyOneshot: [4030, 400],
+  unknownTemplate: [4031, 400],
+  badOneshot: [4032, 400],
   leaseLost: [4090, 409],
   offsetGap: [4091, 409],
   conflict: [4092, 409],
@@ -25,6 +28,7 @@ const ERRORS = {
   unauthenticated: [4401, 401],
   forbidden: [4403, 403],
   branchFailed: [5008, 409],
+  modelFailed: [5030, 502],
   unavailable: [5503, 503],
 } as const;
 

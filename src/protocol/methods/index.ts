@@ -5,6 +5,7 @@ import { messageMethods } from "./messages.ts";
 import { promptMethods } from "./prompts.ts";
 import { sessionMethods } from "./sessions.ts";
 import { storageMethods } from "./storage.ts";
+import { summaryMethods } from "./summaries.ts";
 import { turnMethods } from "./turns.ts";
 
 /** The method table. Routes, sockets, OpenAPI, the client's types and the reference all read it. */
@@ -14,6 +15,7 @@ export const methods = {
   ...promptMethods,
   ...turnMethods,
   ...messageMethods,
+  ...summaryMethods,
   ...storageMethods,
   ...credentialMethods,
 };

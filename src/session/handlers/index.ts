@@ -6,6 +6,7 @@ import type { Method } from "../../protocol/method.ts";
 import { type MethodName, methods } from "../../protocol/methods/index.ts";
 import type { Holder } from "../holder.ts";
 import { branchingHandlers } from "./branching.ts";
+import { compressHandlers } from "./compress.ts";
 import { creationHandlers } from "./creation.ts";
 import { messageHandlers } from "./messages.ts";
 import { settingsHandlers } from "./settings.ts";
@@ -16,6 +17,7 @@ const holderHandlers = { ...creationHandlers, ...storageHandlers };
 const sessionHandlers = {
   ...turnHandlers,
   ...messageHandlers,
+  ...compressHandlers,
   ...branchingHandlers,
   ...settingsHandlers,
 };

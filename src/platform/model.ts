@@ -1,0 +1,126 @@
+import type { LanguageModelUsage } from "ai";
+import { TurnlogError } from "../protocol/errors.ts";
+import type { ModelRef, TokenUsage } from "../protocol/messages.ts";
+import type { Env } from "./env.ts";
+
+// The deployment's own model, at any OpenAI-compatible endpoint.
+
+const TIMEOUT_MS = 60_000;
+/** Small enough for nearly any model. A larger one saves calls. */
+const WINDOW_TOKENS = 16_000;
+const OVERFLOW = /context|too (long|large)|token limit|(many|maximum).{0,40}tokens/i;
+
+export interface Question {
+  instructions?: string | undefined;
+  prompt: string;
+  maxOutputTokens: number;
+  temperature: number;
+  abortSignal: AbortSignal;
+}
+
+export interface Answer {
+  text: string;
+  /** The model stopped at the output limit. */
+  isCut: boolean;
+  tokens: TokenUsage;
+}
+
+export type FailureReason =
+  | "not_configured"
+  | "timeout"
+  | "rate_limited"
+  | "too_long"
+  | "refused"
+  | "unreachable"
+  | "bad_reply";
+
+export function modelFailure(reason: FailureReason, message: string): TurnlogError {
+  return new TurnlogError("modelFailed", message, { reason });
+}
+
+export function isModelFailure(error: unknown, reason?: FailureReason): error is TurnlogError {
+  return (
+    error instanceof TurnlogError &&
+    error.kind === "modelFailed" &&
+    (reason === undefined || error.data?.reason === reason)
+  );
+}
+
+/** An endpoint's own words may quote the key or the prompt, so only its status is passed on. */
+function refusal(status: number | undefined, body = ""): TurnlogError {
+  if (status === undefined) {
+    return modelFailure("unreachable", "the model cannot be reached: check TURNLOG_MODEL_URL");
+  }
+  const answered = `the model's endpoint answered ${status}`;
+  if (status < 300) return modelFailure("bad_reply", `${answered}, but with no chat completion`);
+  if (status === 429) return modelFailure("rate_limited", `${answered}: try again later`);
+  if (status === 413 || (status === 400 && OVERFLOW.test(body))) {
+    return modelFailure("too_long", `${answered}: the text is too long for it`);
+  }
+  if (status === 401 || status === 403) {
+    return modelFailure("refused", `${answered}: check TURNLOG_MODEL_KEY`);
+  }
+  const hint = status < 500 ? ": check TURNLOG_MODEL_URL and TURNLOG_MODEL" : "";
+  return modelFailure("refused", answered + hint);
+}
+
+function tokensOf({ inputTokenDetails: input, outputTokenDetails: output }: LanguageModelUsage) {
+  return {
+    input: input.noCacheTokens ?? 0,
+    output: output.textTokens ?? 0,
+    reasoning: output.reasoningTokens ?? 0,
+    cache: { read: input.cacheReadTokens ?? 0, write: input.cacheWriteTokens ?? 0 },
+  } satisfies TokenUsage;
+}
+
+export class Model {
+  readonly ref: ModelRef;
+  /** How many tokens it takes, question and answer together. */
+  readonly window: number;
+  readonly #endpoint: { baseURL: string; apiKey: string | undefined };
+  readonly #timeoutMs: number;
+
+  /** The deployment pays, so `wanted` counts only if TURNLOG_MODEL lists it. Throws if none is set. */
+  constructor(env: Env, wanted?: string | null) {
+    const names = env.TURNLOG_MODEL?.split(",").map((name) => name.trim()) ?? [];
+    const id = names.find((name) => name === wanted) || names[0];
+    if (!id || !env.TURNLOG_MODEL_URL) {
+      throw modelFailure(
+        "not_configured",
+        "no model is configured: set TURNLOG_MODEL_URL to an OpenAI-compatible endpoint, " +
+          "TURNLOG_MODEL to a model there and, if it needs a key, TURNLOG_MODEL_KEY",
+      );
+    }
+    this.ref = { id, providerID: "turnlog" };
+    this.window = Number(env.TURNLOG_MODEL_WINDOW) || WINDOW_TOKENS;
+    this.#endpoint = { baseURL: env.TURNLOG_MODEL_URL.trim(), apiKey: env.TURNLOG_MODEL_KEY };
+    this.#timeoutMs = Number(env.TURNLOG_MODEL_TIMEOUT_MS) || TIMEOUT_MS;
+  }
+
+  /** Rejects with a `modelFailed` error alone. The time limit covers the SDK's retries too. */
+  async ask(question: Question): Promise<Answer> {
+    // Loaded late: most requests need no model, and the SDK is slow to start.
+    const sdk = await import("./model-sdk.ts");
+    const timeout = AbortSignal.timeout(this.#timeoutMs);
+    const provider = sdk.createOpenAICompatible({ name: "turnlog", ...this.#endpoint });
+    const { text, finishReason, usage } = await sdk
+      .generateText({
+        ...question,
+        model: sdk.wrapLanguageModel({
+          model: provider.chatModel(this.ref.id),
+          middleware: sdk.extractReasoningMiddleware({ tagName: "think" }),
+        }),
+        abortSignal: AbortSignal.any([question.abortSignal, timeout]),
+      })
+      .catch((error: unknown) => {
+        if (timeout.aborted) {
+          throw modelFailure("timeout", `the model gave no answer in ${this.#timeoutMs} ms`);
+        }
+        const cause = sdk.RetryError.isInstance(error) ? error.lastError : error;
+        if (sdk.APICallError.isInstance(cause)) throw refusal(cause.statusCode, cause.responseBody);
+        throw refusal(sdk.AISDKError.isInstance(cause) ? 200 : undefined);
+      });
+    if (text.trim() === "") throw modelFailure("bad_reply", "the model answered with no text");
+    return { text: text.trim(), isCut: finishReason === "length", tokens: tokensOf(usage) };
+  }
+}

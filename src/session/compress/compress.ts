@@ -1,0 +1,170 @@
+import { isModelFailure, Model } from "../../platform/model.ts";
+import { atMost } from "../../platform/waiting.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { mintId } from "../../protocol/ids.ts";
+import { present } from "../../protocol/json.ts";
+import type { Message, ModelRef, TokenUsage } from "../../protocol/messages.ts";
+import type { Params } from "../../protocol/methods/index.ts";
+import type { CompressOutcome } from "../../protocol/methods/summaries.ts";
+import { estimateTokens } from "../../transcript/estimate.ts";
+import { NO_TOKENS } from "../../transcript/usage.ts";
+import type { Draft } from "../draft.ts";
+import type { LiveSession } from "../live-session.ts";
+import type { Journal } from "../store/journal.ts";
+import { parsed } from "../store/messages.ts";
+import { writeCompactionEvent } from "../turn/compaction.ts";
+import { renew, requireLease } from "../turn/lease.ts";
+import { openStep } from "../turn/steps.ts";
+import { excerpts, messageText } from "./digest.ts";
+import { aborted, compressed, sizeOf } from "./outcome.ts";
+import { contextEntries, isReplaced, type Plan, replacedMessages, stillHolds } from "./plan.ts";
+import { Summariser } from "./summariser.ts";
+
+// Nothing is stored until the one commit at the end, so a failure or a crash leaves no trace.
+
+type Request = Params<"session.compress">;
+
+const EXCERPT_TOKENS = 4000;
+/** How long a finished summary waits for a reply that began while it was written. */
+const REPLY_WAIT_MS = 60_000;
+
+export const STALE = "the messages to summarise have changed since they were read";
+
+interface Summary {
+  text: string;
+  model?: ModelRef;
+  /** The model calls that it took. */
+  calls: { tokens: TokenUsage; cost: number }[];
+  /** Why excerpts stand in for a summary. */
+  fallback?: string;
+}
+
+export const receiptKey = (key: string): string => `compress:${key}`;
+
+/** An agent that waits for the model is alive, so its lease must not run out meanwhile. */
+async function underLease<T>(session: LiveSession, id: string, work: Promise<T>): Promise<T> {
+  let isDone = false;
+  const finish = (): void => {
+    isDone = true;
+  };
+  const done = work.then(finish, finish);
+  while (!isDone) {
+    const waitMs = await session.write((draft) => {
+      const lease = requireLease(draft, id);
+      return renew(draft, lease, lease.ms / 4).ms / 4;
+    });
+    await atMost(waitMs, done);
+  }
+  return work;
+}
+
+async function fromModel(session: LiveSession, text: string, request: Request): Promise<Summary> {
+  const model = new Model(session.env);
+  const cancel = new AbortController();
+  const summariser = new Summariser(model, request.focus_topic?.trim(), cancel.signal);
+  try {
+    const work = summariser.summarise(text);
+    return {
+      text: await (request.lease == null ? work : underLease(session, request.lease, work)),
+      model: model.ref,
+      calls: summariser.calls.map((tokens) => ({ tokens, cost: 0 })),
+    };
+  } finally {
+    cancel.abort();
+  }
+}
+
+/** A string says why there is none. */
+async function summaryOf(
+  session: LiveSession,
+  plan: Plan,
+  request: Request,
+): Promise<Summary | string> {
+  const { summary, model, tokens, cost } = request;
+  if (summary != null) {
+    const calls =
+      (tokens ?? cost) == null ? [] : [{ tokens: tokens ?? NO_TOKENS, cost: cost ?? 0 }];
+    return { text: summary, ...present({ model }), calls };
+  }
+  const messages = (): IteratorObject<Message> =>
+    replacedMessages(session.journal, plan).map(parsed);
+  try {
+    const text = messages().map(messageText).filter(Boolean).toArray().join("\n\n");
+    return await fromModel(session, text, request);
+  } catch (error) {
+    if (!isModelFailure(error)) throw error;
+    if (!request.fallback) return `${error.message}; or pass \`summary\`, or \`fallback: true\``;
+    const replaced = contextEntries(session.journal).filter((entry) => isReplaced(plan, entry));
+    const room = Math.min(EXCERPT_TOKENS, sizeOf(replaced).tokens / 2);
+    return { text: excerpts(messages(), room), calls: [], fallback: error.message };
+  }
+}
+
+/** A compaction in the middle of another writer's step would split its reply in two. */
+async function betweenSteps(session: LiveSession): Promise<void> {
+  const until = Date.now() + REPLY_WAIT_MS;
+  while (openStep(session.journal.draft()) && session.journal.head.lease) {
+    if (Date.now() >= until) {
+      throw new TurnlogError("busy", "an agent took the turn meanwhile: compress after it");
+    }
+    await session.turnChanges.wait(until - Date.now());
+  }
+}
+
+function commit(
+  draft: Draft,
+  journal: Journal,
+  plan: Plan,
+  { text, model, calls, fallback }: Summary,
+  { lease, idempotency_key: key }: Request,
+): CompressOutcome {
+  if (lease != null) requireLease(draft, lease);
+  const entries = contextEntries(journal);
+  const before = sizeOf(entries);
+  if (!stillHolds(journal, plan) || draft.turn.current?.compaction_id) {
+    return aborted(before, STALE);
+  }
+  const kept = entries.filter((entry) => !isReplaced(plan, entry));
+  const [id, reason] = [mintId("msg"), lease == null ? "manual" : "auto"];
+  const own = estimateTokens({
+    id,
+    type: "compaction",
+    status: "completed",
+    time: { created: draft.now },
+    reason,
+    summary: text,
+  });
+  const tail = sizeOf(kept);
+  const after = { rows: tail.rows + 1, tokens: tail.tokens + own };
+  if (after.tokens >= before.tokens) {
+    return aborted(before, "the summary is no shorter than what it would replace", true);
+  }
+  for (const call of calls) {
+    draft.emit("session.usage.recorded", { source: "compaction", ...call, ...present({ model }) });
+  }
+  writeCompactionEvent(
+    draft,
+    {
+      type: "session.compaction.ended",
+      payload: { inputID: id, reason, text, ...present({ model }) },
+    },
+    kept[0] && { metadata: { keepID: kept[0].id } },
+    { tokensBefore: before.tokens, tokensAfter: after.tokens },
+  );
+  const outcome = { ...compressed(before, after, fallback), message_id: id };
+  if (key != null) draft.receipts.set(receiptKey(key), outcome);
+  return outcome;
+}
+
+/** Gets a summary for a plan, and commits it if the plan still holds. */
+export async function compress(
+  session: LiveSession,
+  plan: Plan,
+  request: Request,
+): Promise<CompressOutcome> {
+  const { journal } = session;
+  const summary = await summaryOf(session, plan, request);
+  if (typeof summary === "string") return aborted(sizeOf(contextEntries(journal)), summary);
+  if (request.lease == null) await betweenSteps(session);
+  return session.write((draft) => commit(draft, journal, plan, summary, request));
+}

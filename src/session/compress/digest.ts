@@ -1,0 +1,74 @@
+import type { Message, Part, ToolContent } from "../../protocol/messages.ts";
+import { estimateText } from "../../transcript/estimate.ts";
+import { spokenText, toolInput, toolParts } from "../../transcript/parts.ts";
+import { previewOf } from "../../transcript/title.ts";
+
+// Messages as plain text: in full for a model to summarise, or as excerpts when none can.
+
+/** Tool traffic is most of a transcript, and its two ends say the most. */
+const TOOL_LENGTH = 2000;
+const EXCERPT_LENGTH = 200;
+
+function abridged(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const half = Math.floor(length / 2);
+  return `${text.slice(0, half)} […] ${text.slice(text.length - half)}`.toWellFormed();
+}
+
+function contentText(content: ToolContent[] = []): string {
+  return content.map((item) => (item.type === "text" ? item.text : `[${item.type}]`)).join("\n");
+}
+
+function partText(part: Part): string[] {
+  if (part.type === "text") return [`Assistant: ${part.text}`];
+  if (part.type !== "tool") return [];
+  const { state } = part;
+  const call = `Tool call ${part.name}: ${abridged(JSON.stringify(toolInput(part)), TOOL_LENGTH)}`;
+  if (state.status === "completed") {
+    return [call, `Tool result: ${abridged(contentText(state.content), TOOL_LENGTH)}`];
+  }
+  if (state.status !== "error") return [call];
+  return [call, `Tool error: ${abridged(state.error.message, TOOL_LENGTH)}`];
+}
+
+/** Empty for a message that tells a model nothing. */
+export function messageText(message: Message): string {
+  switch (message.type) {
+    case "user": {
+      const files = (message.files ?? []).map(({ name, mime }) => `[attached: ${name ?? mime}]`);
+      return [`User: ${message.text}`, ...files].join("\n");
+    }
+    case "assistant":
+      return message.content.flatMap(partText).join("\n");
+    case "system":
+      return `Instructions: ${message.text}`;
+    case "synthetic":
+      return `Note: ${message.text}`;
+    case "skill":
+      return `Skill ${message.name}: ${abridged(message.text, TOOL_LENGTH)}`;
+    case "shell":
+      return `Shell: ${message.command}\n${abridged(message.output?.output ?? "", TOOL_LENGTH)}`;
+    case "compaction":
+      if (message.status !== "completed") return "";
+      // opencode keeps a compaction's tail as text, in `recent`.
+      return `Summary so far: ${message.summary}\n${message.metadata?.recent ?? ""}`.trimEnd();
+    default:
+      return "";
+  }
+}
+
+function excerptOf(message: Message): string {
+  if (message.type === "compaction" || message.type === "system") return messageText(message);
+  const said = previewOf(spokenText(message), EXCERPT_LENGTH);
+  if (message.type !== "assistant") return said && `User: ${said}`;
+  const tools = [...new Set(toolParts(message).map(({ name }) => name))].join(", ");
+  const line = [said, tools && `(used ${tools})`].filter(Boolean).join(" ");
+  return line && `Assistant: ${line}`;
+}
+
+/** The start of each message. Past about `tokens`, the middle is left out. */
+export function excerpts(messages: IteratorObject<Message>, tokens: number): string {
+  const text = messages.map(excerptOf).filter(Boolean).toArray().join("\n");
+  const length = (text.length * tokens) / Math.max(1, estimateText(text));
+  return `Excerpts of the conversation so far:\n${abridged(text, length)}`;
+}
