@@ -15,6 +15,7 @@ export type { MethodName, Params, Result } from "../protocol/methods/index.ts";
 export type { Signal, Turn } from "../protocol/methods/turns.ts";
 export type { OpenRequest, SessionInfo, TurnState } from "../protocol/state.ts";
 export type { Notification, Snapshot } from "../protocol/subscription.ts";
+export { toMarkdown } from "../transcript/markdown.ts";
 export { spokenText } from "../transcript/parts.ts";
 export { type Agent, type AgentOptions, startAgent } from "./agent.ts";
 export {
