@@ -1,0 +1,100 @@
+import { DurableObject } from "cloudflare:workers";
+import { Lifecycle } from "agents/lifecycle";
+import { Sessions } from "agents/sessions";
+import { Streams } from "agents/streams";
+
+// The thinnest HTTP front for each peer on workerd: no credentials, no validation, no router.
+// POST /<kind>/<id> appends a JSON array, GET reads it all, and an upgrade subscribes.
+
+/** As the chat layer of `agents` packs a stream. */
+const EVENTS_PER_CHUNK = 10;
+
+async function serve(object, request) {
+  if (request.headers.has("upgrade")) {
+    const { 0: client, 1: server } = new WebSocketPair();
+    object.ctx.acceptWebSocket(server);
+    return new Response(null, { status: 101, webSocket: client });
+  }
+  if (request.method === "GET") return new Response(await object.read());
+  const text = await request.text();
+  await object.append(text);
+  for (const socket of object.ctx.getWebSockets()) socket.send(text);
+  return new Response("{}");
+}
+
+/** One row and one frame for each request, without looking at it. */
+export class Floor extends DurableObject {
+  sql = this.ctx.storage.sql;
+  table = this.sql.exec("create table if not exists log (seq integer primary key, body text)");
+
+  fetch(request) {
+    return serve(this, request);
+  }
+
+  append(text) {
+    this.sql.exec("insert into log (body) values (?)", text);
+  }
+
+  read() {
+    const rows = this.sql.exec("select body from log").toArray();
+    return `[${rows.map(({ body }) => body.slice(1, -1))}]`;
+  }
+}
+
+export class AgentsStreams extends DurableObject {
+  streams = new Streams();
+  lifecycle = Lifecycle.install(this).use(this.streams);
+
+  fetch(request) {
+    return serve(this, request);
+  }
+
+  async append(text) {
+    this.writer ??= await this.streams.open("log");
+    const events = JSON.parse(text);
+    for (let at = 0; at < events.length; at += EVENTS_PER_CHUNK) {
+      this.writer.append(events.slice(at, at + EVENTS_PER_CHUNK));
+    }
+  }
+
+  async read() {
+    const events = [];
+    const { cursor } = await this.streams.status("log");
+    let chunks = 0;
+    for await (const batch of this.streams.readBatches("log", { batchSize: 1000 })) {
+      for (const { chunk } of batch) events.push(...chunk);
+      chunks += batch.length;
+      if (chunks >= cursor) break;
+    }
+    return JSON.stringify(events);
+  }
+}
+
+export class AgentsSessions extends DurableObject {
+  sessions = new Sessions();
+  lifecycle = Lifecycle.install(this).use(this.sessions);
+  session = this.sessions.session();
+
+  fetch(request) {
+    return serve(this, request);
+  }
+
+  async append(text) {
+    for (const { eventId, payload } of JSON.parse(text)) {
+      await this.session.appendMessage({ id: eventId, role: "user", parts: [{ type: "text", ...payload }] });
+    }
+  }
+
+  async read() {
+    const messages = [];
+    for await (const batch of this.session.historyBatches()) messages.push(...batch);
+    return JSON.stringify(messages.map(({ id, parts }) => ({ eventId: id, payload: parts[0] })));
+  }
+}
+
+export default {
+  fetch(request, env) {
+    const [, kind, id] = new URL(request.url).pathname.split("/");
+    return env[kind].getByName(id).fetch(request);
+  },
+};

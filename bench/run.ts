@@ -1,0 +1,29 @@
+import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { buildService } from "../scripts/build-service.ts";
+import { startTurnlog, type Turnlog } from "./contenders.ts";
+import { peers } from "./suites/peers.ts";
+
+// `npm run bench -- [suite ...] [--only PATTERN]` prints the tables of docs/performance.md.
+
+const SUITES: Record<string, (turnlog: Turnlog, only: RegExp) => Promise<void>> = { peers };
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { only: { type: "string", default: "" } } });
+const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
+if (unknown) {
+  console.error(`error: there is no suite "${unknown}". Choose from: ${Object.keys(SUITES).join(", ")}.`);
+  process.exit(2);
+}
+
+await buildService();
+console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`);
+for (const [name, suite] of Object.entries(SUITES)) {
+  if (positionals.length > 0 && !positionals.includes(name)) continue;
+  const turnlog = await startTurnlog();
+  try {
+    await suite(turnlog, new RegExp(values.only));
+  } finally {
+    await turnlog.stop();
+  }
+}
+process.exit();
