@@ -33,7 +33,13 @@ const TYPE = "bench.note";
 /** About 150 bytes of JSON. */
 export function eventOf({ id }: Log, n: number): Event {
   const payload = { n, text: "the quick brown fox jumps over it" };
-  return { sessionId: id, eventId: randomUUID().slice(0, 18), timestamp: Date.now(), type: TYPE, payload };
+  return {
+    sessionId: id,
+    eventId: randomUUID().slice(0, 18),
+    timestamp: Date.now(),
+    type: TYPE,
+    payload,
+  };
 }
 
 const newId = (): string => randomUUID().slice(-12);
@@ -41,7 +47,10 @@ const newId = (): string => randomUUID().slice(-12);
 /** A service with an API key, so that every call is checked as in production. */
 export async function startTurnlog(options: Parameters<typeof startService>[0] = {}) {
   const service = await startService(options);
-  const { key } = await new Http(service.url, service.key).call("key.create", { tenant: "bench", name: "bench" });
+  const { key } = await new Http(service.url, service.key).call("key.create", {
+    tenant: "bench",
+    name: "bench",
+  });
   return { ...service, rootKey: service.key, key, http: new Http(service.url, key) };
 }
 
@@ -54,8 +63,12 @@ function turnlogLog(http: Http, id: string, append: Log["append"]): Log {
     async read() {
       const events: Event[] = [];
       for (let after: string | null | undefined; after !== null; ) {
-        const page = await http.call("storage:sessionEvent.getEvents", { sessionId: id, options: { after, limit: 100_000 } });
-        for (const event of page.events) if (event.type === TYPE) events.push(event as unknown as Event);
+        const page = await http.call("storage:sessionEvent.getEvents", {
+          sessionId: id,
+          options: { after, limit: 100_000 },
+        });
+        for (const event of page.events)
+          if (event.type === TYPE) events.push(event as unknown as Event);
         after = page.nextCursor;
       }
       return events;
@@ -71,21 +84,30 @@ function turnlogLog(http: Http, id: string, append: Log["append"]): Log {
 }
 
 export function turnlogContenders({ http }: Turnlog): Contender[] {
-  const create = async (): Promise<string> => (await http.call("session.create", { session_id: newId() })).session_id;
+  const create = async (): Promise<string> =>
+    (await http.call("session.create", { session_id: newId() })).session_id;
   return [
     {
       name: "Turnlog `turn.append`",
       async open() {
         const session_id = await create();
-        const turn = await http.call("turn.start", { session_id, prompt: { text: "go" }, lease_ms: 900_000 });
+        const turn = await http.call("turn.start", {
+          session_id,
+          prompt: { text: "go" },
+          lease_ms: 900_000,
+        });
         const lease = turn.turn_id === null ? "" : turn.lease;
-        return turnlogLog(http, session_id, (events) => http.call("turn.append", { session_id, lease, events: events as never }));
+        return turnlogLog(http, session_id, (events) =>
+          http.call("turn.append", { session_id, lease, events: events as never }),
+        );
       },
     },
     {
       name: "Turnlog `appendMany`",
       open: async () =>
-        turnlogLog(http, await create(), (events) => http.call("storage:sessionEvent.appendMany", { events: events as never })),
+        turnlogLog(http, await create(), (events) =>
+          http.call("storage:sessionEvent.appendMany", { events: events as never }),
+        ),
     },
   ];
 }
@@ -123,13 +145,17 @@ function durableStreams(http: Http): Contender {
         append: (events) => http.send("POST", path, JSON.stringify(events)),
         read: async () => JSON.parse(await http.send("GET", `${path}?offset=-1`)),
         async watch(onEvents) {
-          const { body } = await http.pool.request({ method: "GET", path: `${path}?offset=-1&live=sse` });
+          const { body } = await http.pool.request({
+            method: "GET",
+            path: `${path}?offset=-1&live=sse`,
+          });
           let unread = "";
           body.setEncoding("utf8").on("data", (text: string) => {
             const frames = (unread + text).split("\n\n");
             unread = frames.pop() ?? "";
             for (const frame of frames) {
-              if (frame.startsWith("event: data")) onEvents(JSON.parse(frame.slice(frame.indexOf("\n")).replace(/\ndata: ?/g, "")));
+              if (frame.startsWith("event: data"))
+                onEvents(JSON.parse(frame.slice(frame.indexOf("\n")).replace(/\ndata: ?/g, "")));
             }
           });
           return () => body.on("error", () => undefined).destroy();
@@ -140,8 +166,15 @@ function durableStreams(http: Http): Contender {
   };
 }
 
-export async function startPeers(): Promise<{ floor: Contender; peers: Contender[]; stop(): Promise<unknown> }> {
-  const start = (kind: string) => startService({ command: [process.execPath, join(import.meta.dirname, "peers/serve.ts"), kind] });
+export async function startPeers(): Promise<{
+  floor: Contender;
+  peers: Contender[];
+  stop(): Promise<unknown>;
+}> {
+  const start = (kind: string) =>
+    startService({
+      command: [process.execPath, join(import.meta.dirname, "peers/serve.ts"), kind],
+    });
   const services = [await start("workerd"), await start("durable-streams")];
   const [workerd, streams] = services.map(({ url }) => new Http(url)) as [Http, Http];
   return {

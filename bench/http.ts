@@ -12,13 +12,17 @@ export class Http {
   constructor(url: string, key?: string) {
     this.url = url;
     this.pool = new Pool(url, { keepAliveTimeout: 2000, keepAliveMaxTimeout: 2000 });
-    this.#headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
+    this.#headers = {
+      "content-type": "application/json",
+      ...(key && { authorization: `Bearer ${key}` }),
+    };
   }
 
   async send(method: string, path: string, body?: string): Promise<string> {
     const response = await this.pool.request({ method, path, body, headers: this.#headers });
     const text = await response.body.text();
-    if (response.statusCode >= 300) throw new Error(`${path}: ${response.statusCode} ${text.slice(0, 300)}`);
+    if (response.statusCode >= 300)
+      throw new Error(`${path}: ${response.statusCode} ${text.slice(0, 300)}`);
     return text;
   }
 
@@ -28,7 +32,10 @@ export class Http {
 
   /** Each frame is parsed, as a viewer must. */
   async socket<T>(path: string, onFrame: (frame: T) => void): Promise<WebSocket> {
-    const socket = new WebSocket(this.url + path, { headers: this.#headers, perMessageDeflate: false });
+    const socket = new WebSocket(this.url + path, {
+      headers: this.#headers,
+      perMessageDeflate: false,
+    });
     socket.on("message", (data) => onFrame(JSON.parse(data.toString())));
     await once(socket, "open");
     return socket;

@@ -7,7 +7,10 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
 }
 
 export function quantile(values: number[], q: number): number {
-  return values.toSorted((a, b) => a - b)[Math.min(Math.floor(q * values.length), values.length - 1)] ?? Number.NaN;
+  return (
+    values.toSorted((a, b) => a - b)[Math.min(Math.floor(q * values.length), values.length - 1)] ??
+    Number.NaN
+  );
 }
 
 export const median = (values: number[]): number => quantile(values, 0.5);
@@ -17,7 +20,11 @@ export function times<T>(count: number, make: (index: number) => T): T[] {
 }
 
 /** Runs every trial once to warm up, then in turns that start with another each round. Gives medians. */
-export async function interleaved(rounds: number, trials: (() => Promise<number>)[], warmUps = 1): Promise<number[]> {
+export async function interleaved(
+  rounds: number,
+  trials: (() => Promise<number>)[],
+  warmUps = 1,
+): Promise<number[]> {
   const results = trials.map((): number[] => []);
   for (let round = -warmUps; round < rounds; round++) {
     for (let turn = 0; turn < trials.length; turn++) {
@@ -34,7 +41,8 @@ export function check(isRight: boolean, what: string): void {
 }
 
 export async function until(isDone: () => boolean | Promise<boolean>, what: string): Promise<void> {
-  for (const giveUpAt = Date.now() + 120_000; !(await isDone()); await setTimeout(1)) check(Date.now() < giveUpAt, what);
+  for (const giveUpAt = Date.now() + 120_000; !(await isDone()); await setTimeout(1))
+    check(Date.now() < giveUpAt, what);
 }
 
 /** Three significant digits. */
@@ -45,5 +53,12 @@ export function figure(value: number): string {
 export function printTable(title: string, head: string[], rows: (string | number)[][]): void {
   const line = (cells: (string | number)[]): string =>
     `| ${cells.map((cell) => (typeof cell === "number" ? figure(cell) : cell)).join(" | ")} |`;
-  console.log([`\n### ${title}\n`, line(head), `|---|${"--:|".repeat(head.length - 1)}`, ...rows.map(line)].join("\n"));
+  console.log(
+    [
+      `\n### ${title}\n`,
+      line(head),
+      `|---|${"--:|".repeat(head.length - 1)}`,
+      ...rows.map(line),
+    ].join("\n"),
+  );
 }

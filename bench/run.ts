@@ -8,15 +8,22 @@ import { peers } from "./suites/peers.ts";
 
 const SUITES: Record<string, (turnlog: Turnlog, only: RegExp) => Promise<void>> = { peers };
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { only: { type: "string", default: "" } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { only: { type: "string", default: "" } },
+});
 const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
 if (unknown) {
-  console.error(`error: there is no suite "${unknown}". Choose from: ${Object.keys(SUITES).join(", ")}.`);
+  console.error(
+    `error: there is no suite "${unknown}". Choose from: ${Object.keys(SUITES).join(", ")}.`,
+  );
   process.exit(2);
 }
 
 await buildService();
-console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`);
+console.log(
+  `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`,
+);
 for (const [name, suite] of Object.entries(SUITES)) {
   if (positionals.length > 0 && !positionals.includes(name)) continue;
   const turnlog = await startTurnlog();

@@ -9,7 +9,11 @@ import { HOST, startWorkerd } from "../../src/cli/serve/workerd.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { state: { type: "string", default: "" }, port: { type: "string" }, json: { type: "boolean" } },
+  options: {
+    state: { type: "string", default: "" },
+    port: { type: "string" },
+    json: { type: "boolean" },
+  },
 });
 
 async function onWorkerd(): Promise<string> {
@@ -28,7 +32,9 @@ async function onWorkerd(): Promise<string> {
       compatibilityDate: readManifest().worker.compatibilityDate,
       modules: true,
       script: outputFiles[0]?.text ?? "",
-      durableObjects: Object.fromEntries(classes.map((className) => [className, { className, useSQLite: true }])),
+      durableObjects: Object.fromEntries(
+        classes.map((className) => [className, { className, useSQLite: true }]),
+      ),
       unsafeDirectSockets: [{ host: HOST, port: 0 }],
     },
   ]);

@@ -81,7 +81,11 @@ export class AgentsSessions extends DurableObject {
 
   async append(text) {
     for (const { eventId, payload } of JSON.parse(text)) {
-      await this.session.appendMessage({ id: eventId, role: "user", parts: [{ type: "text", ...payload }] });
+      await this.session.appendMessage({
+        id: eventId,
+        role: "user",
+        parts: [{ type: "text", ...payload }],
+      });
     }
   }
 

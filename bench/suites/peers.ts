@@ -1,4 +1,11 @@
-import { type Contender, eventOf, type Log, startPeers, type Turnlog, turnlogContenders } from "../contenders.ts";
+import {
+  type Contender,
+  eventOf,
+  type Log,
+  startPeers,
+  type Turnlog,
+  turnlogContenders,
+} from "../contenders.ts";
 import { check, figure, interleaved, printTable, timed, times, until } from "../measure.ts";
 import { tokenStreams } from "./tokens.ts";
 
@@ -20,7 +27,9 @@ function checkAll(events: Awaited<ReturnType<Log["read"]>>, total: number): void
 
 function appending(total: number, batch: number, writers = 1, { settled = false } = {}): Workload {
   return async (log) => {
-    const ms = await timed(() => write(log, total, batch, writers).then(settled ? log.settle : undefined));
+    const ms = await timed(() =>
+      write(log, total, batch, writers).then(settled ? log.settle : undefined),
+    );
     checkAll(await log.read(), total);
     return (1000 * total) / ms;
   };
@@ -78,10 +87,16 @@ export async function peers(turnlog: Turnlog, only: RegExp): Promise<void> {
       };
       const rates = await interleaved(5, all.map(trial));
       const best = Math.max(...rates.slice(1, 1 + peers.length));
-      const own = rates.slice(-ours.length).map((rate) => `${figure(rate)} (${(rate / best).toFixed(2)}x)`);
+      const own = rates
+        .slice(-ours.length)
+        .map((rate) => `${figure(rate)} (${(rate / best).toFixed(2)}x)`);
       rows.push([name, ...rates.slice(0, -ours.length), ...own]);
     }
-    printTable("Events a second, beside the peers", ["Workload", ...all.map(({ name }) => name)], rows);
+    printTable(
+      "Events a second, beside the peers",
+      ["Workload", ...all.map(({ name }) => name)],
+      rows,
+    );
     if (only.test("tokens")) await tokenStreams(turnlog, peers);
   } finally {
     await stop();

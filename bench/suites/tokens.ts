@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { runTurn, spokenText, Turnlog as Client, Viewer } from "../../src/client/index.ts";
+import { Turnlog as Client, runTurn, spokenText, Viewer } from "../../src/client/index.ts";
 import type { Contender, Event, Turnlog } from "../contenders.ts";
 import { check, interleaved, printTable, timed, until } from "../measure.ts";
 
@@ -21,7 +21,9 @@ async function throughLibrary({ url, key }: Turnlog): Promise<number> {
   const unsubscribe = viewer.subscribe(() => undefined);
   await until(() => viewer.getSnapshot().connection === "live", "the viewer did not connect");
   const ms = await timed(async () => {
-    await runTurn(client, { session_id, prompt: { text: "go" } }, (turn) => produce(() => turn.text(TOKEN)));
+    await runTurn(client, { session_id, prompt: { text: "go" } }, (turn) =>
+      produce(() => turn.text(TOKEN)),
+    );
     await until(() => viewer.getSnapshot().turn.last !== null, "the viewer missed the ending");
   });
   const reply = viewer.getSnapshot().messages[1];
@@ -58,11 +60,19 @@ async function throughPeer(peer: Contender): Promise<number> {
 
 export async function tokenStreams(turnlog: Turnlog, peers: Contender[]): Promise<void> {
   const streaming = peers.filter(({ name }) => !name.includes("Sessions"));
-  const rates = await interleaved(5, [...streaming.map((peer) => () => throughPeer(peer)), () => throughLibrary(turnlog)]);
+  const rates = await interleaved(5, [
+    ...streaming.map((peer) => () => throughPeer(peer)),
+    () => throughLibrary(turnlog),
+  ]);
   const ratio = (rates.at(-1) ?? 0) / Math.max(...rates.slice(0, -1));
   printTable(
     "Deltas a second, from an agent to a viewer",
-    ["Workload", ...streaming.map(({ name }) => name), "Turnlog's library", "Against the best peer"],
+    [
+      "Workload",
+      ...streaming.map(({ name }) => name),
+      "Turnlog's library",
+      "Against the best peer",
+    ],
     [["a reply of 100,000 deltas", ...rates, `${ratio.toFixed(2)}x`]],
   );
 }

@@ -6,7 +6,7 @@ import type { Reach } from "../protocol/access.ts";
 import { claims, hints, type Offer } from "./schema.ts";
 
 /** How long a hint is kept for the claim that took it, in case that claim has died. */
-const RESERVATION_MS = 2000;
+const RESERVATION_MS = 250;
 /** Longer than any client goes on retrying one call. */
 const CLAIM_MEMORY_MS = 60 * 60_000;
 
@@ -73,12 +73,6 @@ export class Claims {
     this.#unreserve(key);
   }
 
-  /** Frees a hint whose claim has gone away. */
-  release(key: string): void {
-    this.#unreserve(key);
-    this.#waiters.wakeAll();
-  }
-
   async next({ key, reach, waitMs, stale }: ClaimRequest): Promise<Lead | undefined> {
     if (stale !== undefined) {
       this.remove(stale);
@@ -89,12 +83,14 @@ export class Claims {
           .run();
       }
     }
-    const deadline = Date.now() + waitMs;
+    const arrivedAt = Date.now();
+    const deadline = arrivedAt + waitMs;
     for (;;) {
       const lead =
         (key === undefined ? undefined : this.#earlier().get({ key })) ?? this.#take(key, reach);
       if (lead || Date.now() >= deadline) return lead;
-      await this.#waiters.wait(deadline - Date.now());
+      // The newest claim is the likeliest still to have its caller.
+      await this.#waiters.wait(deadline - Date.now(), arrivedAt);
     }
   }
 
@@ -108,7 +104,7 @@ export class Claims {
     if (!lead) return undefined;
     this.#reservations.set(
       lead.hintKey,
-      setTimeout(() => this.release(lead.hintKey), RESERVATION_MS),
+      setTimeout(() => this.#release(lead.hintKey), RESERVATION_MS),
     );
     if (key !== undefined) this.#remember(key, lead);
     return lead;
@@ -126,6 +122,11 @@ export class Claims {
       .delete(claims)
       .where(lt(claims.at, at - CLAIM_MEMORY_MS))
       .run();
+  }
+
+  #release(key: string): void {
+    this.#unreserve(key);
+    this.#waiters.wakeAll();
   }
 
   #unreserve(key: string): void {

@@ -33,10 +33,6 @@ export class Inbox extends DurableObject<Env> {
     return this.#claims.next(request);
   }
 
-  release(key: string): void {
-    this.#claims.release(key);
-  }
-
   setWebhook(url: string, rotate: boolean): string {
     return this.#webhook.set(url, rotate);
   }

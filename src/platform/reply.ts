@@ -63,13 +63,15 @@ export function encodeWhole(result: object): string {
 
 /** This kind of stream waits for the reader, and for the object's writes to be durable. */
 export function streamOf(
-  pieces: Iterable<string> | AsyncIterable<string>,
+  pieces: Iterable<string> | AsyncIterable<string | Uint8Array>,
 ): ReadableStream<Uint8Array> {
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
   const encoder = new TextEncoder();
   const pump = async (): Promise<void> => {
-    for await (const piece of pieces) await writer.write(encoder.encode(piece));
+    for await (const piece of pieces) {
+      await writer.write(typeof piece === "string" ? encoder.encode(piece) : piece);
+    }
     await writer.close();
   };
   // The reader sees a broken body, never a short one that looks whole.

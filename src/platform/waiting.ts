@@ -1,10 +1,10 @@
-/** Resolves when `work` settles or after `ms`, whichever comes first. The work goes on. */
-export function atMost(ms: number, work: Promise<unknown>): Promise<void> {
+/** Waits until `work` settles, for `ms` at most, and says whether it did. The work goes on. */
+export function atMost(ms: number, work: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
+    const timer = setTimeout(() => resolve(false), ms);
     const done = (): void => {
       clearTimeout(timer);
-      resolve();
+      resolve(true);
     };
     work.then(done, done);
   });
@@ -12,17 +12,17 @@ export function atMost(ms: number, work: Promise<unknown>): Promise<void> {
 
 /** Long polls that wait for something to change. */
 export class Waiters {
-  readonly #waiting = new Set<() => void>();
+  readonly #ranks = new Map<() => void, number>();
 
-  async wait(ms: number): Promise<void> {
+  async wait(ms: number, rank = 0): Promise<void> {
     const { promise, resolve } = Promise.withResolvers<void>();
-    this.#waiting.add(resolve);
+    this.#ranks.set(resolve, rank);
     await atMost(ms, promise);
-    this.#waiting.delete(resolve);
+    this.#ranks.delete(resolve);
   }
 
-  /** The newest first: it is the likeliest still to have its caller. */
+  /** The highest rank first. */
   wakeAll(): void {
-    for (const resolve of [...this.#waiting].toReversed()) resolve();
+    for (const [resolve] of [...this.#ranks].sort(([, a], [, b]) => b - a)) resolve();
   }
 }

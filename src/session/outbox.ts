@@ -39,7 +39,7 @@ export class Outbox implements Duty {
   #queue: Promise<unknown> = Promise.resolve();
   #dueAt: number | undefined;
   /** Set while D1 is known, or being told, to be behind. It resolves when a write may go on. */
-  #marked: Promise<void> | undefined;
+  #marked: Promise<unknown> | undefined;
   #markRetryAt = 0;
   #markInFlight: Promise<unknown> = Promise.resolve();
 
@@ -87,7 +87,7 @@ export class Outbox implements Duty {
   }
 
   /** A write's reply waits for this, so that readers of the record know to ask for a flush. */
-  mark(): Promise<void> | undefined {
+  mark(): Promise<unknown> | undefined {
     if (!this.#marked && this.#isBehind && Date.now() >= this.#markRetryAt) {
       const marking = this.#writer.mark(this.#journal.now.tally.version).catch(() => {
         this.#marked = undefined;

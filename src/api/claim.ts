@@ -1,0 +1,87 @@
+import type { Lead } from "../inbox/claims.ts";
+import { inboxStub } from "../platform/env.ts";
+import { type Body, Encoded, streamOf } from "../platform/reply.ts";
+import { atMost } from "../platform/waiting.ts";
+import { defaultAgent } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { MAX_WAIT_MS } from "../protocol/limits.ts";
+import type { Params } from "../protocol/methods/index.ts";
+import { forward } from "./forward.ts";
+import type { Caller } from "./handlers/handler.ts";
+
+const NO_TURN = JSON.stringify({ turn_id: null });
+const HEARTBEAT_MS = 1000;
+
+/** One `turn.claim`: follows the inbox's leads until a session grants a lease. */
+class Claim {
+  readonly #caller: Caller;
+  readonly #params: Params<"turn.claim">;
+  readonly #inbox: ReturnType<typeof inboxStub>;
+  #stale: string | undefined;
+
+  constructor(caller: Caller, params: Params<"turn.claim">) {
+    const { env, principal } = caller;
+    this.#caller = caller;
+    this.#params = params;
+    this.#inbox = inboxStub(env, principal.tenant, params.agent ?? defaultAgent(principal));
+  }
+
+  async now(): Promise<Body | undefined> {
+    for (let lead = await this.#next(0); lead; lead = await this.#next(0)) {
+      const turn = await this.#take(lead);
+      if (turn) return turn;
+    }
+    return undefined;
+  }
+
+  /**
+   * The reply of a claim that waits. Only a failed write shows that a caller has gone, so it sends
+   * spaces, which JSON allows: a turn given to nobody would sit out a whole lease.
+   */
+  async *until(deadline: number): AsyncGenerator<string | Uint8Array> {
+    for (;;) {
+      const waiting = this.#next(deadline - Date.now());
+      while (!(await atMost(HEARTBEAT_MS, waiting))) yield " ";
+      // A write to a closed connection succeeds once; the refusal of it then ends this request.
+      yield " ";
+      await scheduler.wait(1);
+      const lead = await waiting;
+      const turn = lead && !this.#caller.signal.aborted ? await this.#take(lead) : NO_TURN;
+      if (turn === undefined) continue;
+      yield* typeof turn === "string" ? [turn] : turn;
+      return;
+    }
+  }
+
+  async #next(waitMs: number): Promise<Lead | undefined> {
+    const { profile, sessionId } = this.#caller.principal;
+    const { idempotency_key } = this.#params;
+    const key =
+      idempotency_key == null ? undefined : JSON.stringify([profile, sessionId, idempotency_key]);
+    return this.#inbox.next({ key, reach: { profile, sessionId }, stale: this.#stale, waitMs });
+  }
+
+  /** Undefined if the session has nothing to give after all. */
+  async #take({ sessionId, hintKey }: Lead): Promise<Body | undefined> {
+    const { env, principal } = this.#caller;
+    const { lease_ms, context, idempotency_key } = this.#params;
+    const params = { session_id: sessionId, lease_ms, context, idempotency_key };
+    this.#stale = hintKey;
+    try {
+      const { body } = await forward(env, sessionId, { method: "turn.start", params, principal });
+      return body === NO_TURN ? undefined : body;
+    } catch (error) {
+      const isGone =
+        error instanceof TurnlogError && (error.kind === "busy" || error.kind === "unknownSession");
+      if (isGone) return undefined;
+      throw error;
+    }
+  }
+}
+
+export async function claim(params: Params<"turn.claim">, caller: Caller): Promise<Encoded> {
+  const deadline = Date.now() + Math.min(params.wait_ms ?? 0, MAX_WAIT_MS);
+  const attempt = new Claim(caller, params);
+  const turn = await attempt.now();
+  return new Encoded(turn ?? (params.wait_ms ? streamOf(attempt.until(deadline)) : NO_TURN));
+}
