@@ -42,9 +42,10 @@ class Claim {
     for (;;) {
       const waiting = this.#next(deadline - Date.now());
       while (!(await atMost(HEARTBEAT_MS, waiting))) yield " ";
-      // A write to a closed connection succeeds once; the refusal of it then ends this request.
+      // A write to a closed connection succeeds once. The next one fails, and ends this request.
       yield " ";
       await scheduler.wait(1);
+      yield " ";
       const lead = await waiting;
       const turn = lead && !this.#caller.signal.aborted ? await this.#take(lead) : NO_TURN;
       if (turn === undefined) continue;
