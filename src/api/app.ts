@@ -2,18 +2,23 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { lazy } from "../platform/lazy.ts";
 import { TurnlogError } from "../protocol/errors.ts";
-import { toTurnlogError } from "../protocol/failure.ts";
 import { openApiDocument } from "../protocol/openapi.ts";
 import { consoleRoutes } from "./console-routes.ts";
-import { type AppEnv, errorResponse, jsonResponse } from "./context.ts";
+import { type AppEnv, jsonResponse } from "./context.ts";
+import { errorResponse, logRequest } from "./request-log.ts";
 import { rpcRoutes } from "./rpc-routes.ts";
 import { subscriptionRoutes } from "./subscription-routes.ts";
 
 /** Any page may call: a credential is never a cookie, so no request carries one unasked. */
-const allowPages = cors({ allowMethods: ["GET", "POST"], maxAge: 86_400 });
+const allowPages = cors({
+  allowMethods: ["GET", "POST"],
+  exposeHeaders: ["retry-after", "x-request-id"],
+  maxAge: 86_400,
+});
 const openApi = lazy(() => JSON.stringify(openApiDocument()));
 
 export const app = new Hono<AppEnv>()
+  .use((c, next) => (c.env.TURNLOG_LOG_REQUESTS === "true" ? logRequest(c, next) : next()))
   .use((c, next) =>
     c.req.header("origin") && !c.req.header("upgrade") ? allowPages(c, next) : next(),
   )
@@ -22,9 +27,10 @@ export const app = new Hono<AppEnv>()
   .route("/", rpcRoutes)
   .route("/", subscriptionRoutes)
   .route("/", consoleRoutes)
-  .notFound(({ req }) =>
+  .notFound((c) =>
     errorResponse(
-      new TurnlogError("notFound", `there is no route ${req.method} ${req.path.slice(0, 200)}`),
+      new TurnlogError("notFound", `there is no route ${c.req.method} ${c.req.path.slice(0, 200)}`),
+      c,
     ),
   )
-  .onError((error, c) => errorResponse(toTurnlogError(error, { path: c.req.path.slice(0, 300) })));
+  .onError(errorResponse);

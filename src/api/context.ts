@@ -1,7 +1,8 @@
 import type { Context } from "hono";
 import type { Env } from "../platform/env.ts";
+import { countCall } from "../platform/rate.ts";
 import type { Body } from "../platform/reply.ts";
-import type { TurnlogError } from "../protocol/errors.ts";
+
 import { authenticate } from "./credentials.ts";
 import type { Caller } from "./handlers/handler.ts";
 
@@ -11,6 +12,8 @@ export type AppEnv = { Bindings: Env };
 export async function callerOf(c: Context<AppEnv>): Promise<Caller> {
   const urlToken = c.req.method === "GET" ? c.req.query("token") : undefined;
   const principal = await authenticate(c.env, c.req.header("authorization"), urlToken);
+  // A POST is counted call by call, as it is dispatched.
+  if (c.req.method !== "POST") countCall(c.env, principal);
   const { url, raw } = c.req;
   return {
     env: c.env,
@@ -22,8 +25,4 @@ export async function callerOf(c: Context<AppEnv>): Promise<Caller> {
 
 export function jsonResponse(body: Body, status = 200): Response {
   return new Response(body, { status, headers: { "content-type": "application/json" } });
-}
-
-export function errorResponse(error: TurnlogError): Response {
-  return jsonResponse(JSON.stringify({ error: error.toWire() }), error.status);
 }

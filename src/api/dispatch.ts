@@ -1,3 +1,4 @@
+import { countCall } from "../platform/rate.ts";
 import { type Body, encode } from "../platform/reply.ts";
 import { admit, targetOf } from "../protocol/admit.ts";
 import type { MethodName } from "../protocol/methods/index.ts";
@@ -8,6 +9,7 @@ import { catalogHandlers } from "./handlers/catalog.ts";
 import { credentialHandlers } from "./handlers/credentials.ts";
 import type { Caller } from "./handlers/handler.ts";
 import { oneshotHandlers } from "./handlers/oneshot.ts";
+import { recordHandlers } from "./handlers/record.ts";
 import { routingHandlers } from "./handlers/routing.ts";
 
 type Handler = (params: never, caller: Caller) => object | Promise<object>;
@@ -20,6 +22,7 @@ const handlers: Record<Exclude<MethodName, SessionMethod>, Handler> &
   ...oneshotHandlers,
   ...agentHandlers,
   ...credentialHandlers,
+  ...recordHandlers,
 };
 
 /** Runs a method for any of the Worker's transports. */
@@ -29,6 +32,7 @@ export async function dispatch(
   params: unknown,
   idempotencyKey?: string,
 ): Promise<Body> {
+  countCall(caller.env, caller.principal);
   const call = admit(caller.principal, method, params, { idempotency_key: idempotencyKey });
   const handler = handlers[call.method];
   return encode(

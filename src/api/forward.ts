@@ -3,6 +3,7 @@ import { unwrap } from "../platform/outcome.ts";
 import { Encoded } from "../platform/reply.ts";
 import type { Principal } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
+import { TurnlogError } from "../protocol/errors.ts";
 import { openRecord } from "../record/database.ts";
 import { behindSessions } from "../record/sessions.ts";
 
@@ -30,7 +31,15 @@ export async function forEachSession(
 /** Brings the record up to date with every acknowledged write that a reader could ask about. */
 export async function catchUp(env: Env, principal: Principal, among?: string[]): Promise<void> {
   const behind = await behindSessions(openRecord(env.DB), principal, among, MAX_FLUSHES);
-  await forEachSession(behind, async (id) =>
-    unwrap(await sessionStub(env, principal.tenant, id).flush()),
-  );
+  await forEachSession(behind, async (id) => {
+    try {
+      unwrap(await sessionStub(env, principal.tenant, id).flush());
+    } catch (error) {
+      // No retry helps a session that cannot be recorded, and it must not take every list with it.
+      const isLasting =
+        error instanceof TurnlogError &&
+        (error.kind === "internal" || error.data?.reason === "full");
+      if (!isLasting) throw error;
+    }
+  });
 }

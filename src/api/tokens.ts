@@ -1,7 +1,7 @@
 import { errors, jwtVerify, SignJWT } from "jose";
 import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
-import { sha256 } from "../protocol/ids.ts";
+import { randomHex, sha256 } from "../protocol/ids.ts";
 
 export type Grant = Pick<Principal, "tenant" | "scope" | "profile" | "sessionId" | "agents">;
 
@@ -25,6 +25,7 @@ export async function mintToken(
   const expiry = Math.ceil(Date.now() / 1000) + ttlSeconds;
   const token = await new SignJWT({ grant })
     .setProtectedHeader({ alg: "HS256" })
+    .setJti(randomHex(16))
     .setExpirationTime(expiry)
     .sign(await signingKey(rootKey));
   return { token, expires_at: expiry * 1000 };
@@ -44,6 +45,7 @@ export async function verifyToken(rootKey: string, token: string): Promise<Princ
     const principal: Principal = {
       ...payload.grant,
       kind: "token",
+      tokenId: payload.jti,
       expiresAt: (payload.exp ?? 0) * 1000,
     };
     if (verified.size >= CACHED_TOKENS) verified.clear();

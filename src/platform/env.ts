@@ -17,6 +17,10 @@ export interface Env {
   /** The model's context window, in tokens. */
   TURNLOG_MODEL_WINDOW?: string;
   TURNLOG_MODEL_TIMEOUT_MS?: string;
+  /** Calls a second for one key in one isolate; 0 for no limit. */
+  TURNLOG_RATE_LIMIT?: string;
+  /** `true` logs a line for every request. */
+  TURNLOG_LOG_REQUESTS?: string;
   /** How long deltas outlive their turn. */
   TURNLOG_DELTA_TTL_MS?: string;
 }

@@ -1,6 +1,6 @@
 import { overLimit, TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
-import { parseJson } from "../protocol/json.ts";
+import { parseJson, utf8Length } from "../protocol/json.ts";
 import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
@@ -54,7 +54,7 @@ export async function answerJsonRpc(
     const reply = await answerOne(frame, run, room);
     if (reply === undefined) continue;
     replies.push(reply);
-    room -= reply.length;
+    room -= utf8Length(reply);
   }
   return replies.length > 0 ? `[${replies.join(",")}]` : undefined;
 }

@@ -18,7 +18,12 @@ export function hasSchema(storage: DurableObjectStorage): boolean {
 /** Applies the migrations that this object lacks. Drizzle's own migrator writes on every wake. */
 export function migrate(storage: DurableObjectStorage, migrations: readonly string[]): void {
   const format = storage.kv.get<number>(FORMAT_KEY) ?? 0;
-  if (format >= migrations.length) return;
+  if (format === migrations.length) return;
+  if (format > migrations.length) {
+    // After a rollback. Writing to a format that this code does not know could corrupt it.
+    const error = new Error(`this object has format ${format}, from a later version of Turnlog`);
+    throw Object.assign(error, { retryable: true });
+  }
   storage.transactionSync(() => {
     for (const migration of migrations.slice(format)) storage.sql.exec(migration);
     storage.kv.put(FORMAT_KEY, migrations.length);

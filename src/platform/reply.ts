@@ -1,4 +1,5 @@
 import { overLimit } from "../protocol/errors.ts";
+import { toTurnlogError } from "../protocol/failure.ts";
 import { PAGE_LENGTH } from "../protocol/limits.ts";
 
 /** A result as JSON text: whole, or streamed when it is large. */
@@ -69,13 +70,19 @@ export function streamOf(
   const writer = writable.getWriter();
   const encoder = new TextEncoder();
   const pump = async (): Promise<void> => {
-    for await (const piece of pieces) {
-      await writer.write(typeof piece === "string" ? encoder.encode(piece) : piece);
+    try {
+      for await (const piece of pieces) {
+        // A write fails only when the reader has gone.
+        const bytes = typeof piece === "string" ? encoder.encode(piece) : piece;
+        if (await writer.write(bytes).catch(() => true)) return;
+      }
+    } catch (error) {
+      // The reader sees a broken body, never a short one that looks whole.
+      return writer.abort(new Error(toTurnlogError(error, { chore: "stream" }).message));
     }
     await writer.close();
   };
-  // The reader sees a broken body, never a short one that looks whole.
-  pump().catch((error: unknown) => writer.abort(error).catch(() => undefined));
+  pump().catch(() => undefined);
   return readable;
 }
 
@@ -91,10 +98,15 @@ function* gathered(pieces: Iterable<string>, length: number): Generator<string> 
   if (text) yield text;
 }
 
+/** A call between objects carries 32 MiB, at two bytes a character; a stream has no limit. */
+export function bodyOf(json: string): Body {
+  return json.length < PAGE_LENGTH ? json : streamOf([json]);
+}
+
 export function encode(result: object): Body {
   if (result instanceof Encoded) return result.body;
   if (!Object.values(result).some((value) => value instanceof RawJson))
-    return JSON.stringify(result);
+    return bodyOf(JSON.stringify(result));
   const pages = gathered(piecesOf(result), PAGE_LENGTH);
   const first = pages.next().value ?? "";
   if (first.length < PAGE_LENGTH) return first;

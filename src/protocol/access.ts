@@ -17,6 +17,7 @@ export interface Principal {
   /** The agent names that a token may pick or work for; `*` stands for any. */
   agents?: string[];
   keyId?: string;
+  tokenId?: string;
   expiresAt?: number;
 }
 

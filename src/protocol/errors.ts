@@ -25,6 +25,7 @@ const ERRORS = {
   offsetGap: [4091, 409],
   conflict: [4092, 409],
   tooLarge: [4130, 413],
+  rateLimited: [4290, 429],
   unauthenticated: [4401, 401],
   forbidden: [4403, 403],
   branchFailed: [5008, 409],

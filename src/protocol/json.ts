@@ -18,8 +18,33 @@ function checkNesting(value: unknown, depth: number): void {
   }
 }
 
+/** The index of the quote that closes the string which opens at `start`. */
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end > 0; end = text.indexOf('"', end + 1)) {
+    let slashes = 0;
+    while (text[end - 1 - slashes] === "\\") slashes += 1;
+    if (slashes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
+/** Counts before parsing, which is what would use the memory. */
+function checkValueCount(text: string): void {
+  for (let at = 0, values = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') at = endOfString(text, at);
+    else if ((char === "," || char === "[" || char === "{") && ++values > LIMITS.jsonValues)
+      throw overLimit("jsonValues", LIMITS.jsonValues, "the number of values in the JSON");
+  }
+}
+
+export function utf8Length(text: string): number {
+  return /[\u0080-\uffff]/.test(text) ? new TextEncoder().encode(text).length : text.length;
+}
+
 /** Parses text from a caller. What it accepts survives `JSON.stringify` unchanged. */
 export function parseJson(text: string): unknown {
+  if (text.length > LIMITS.jsonValues) checkValueCount(text);
   let value: unknown;
   try {
     value = JSON.parse(text);

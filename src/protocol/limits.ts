@@ -7,6 +7,8 @@ export const LIMITS = {
   requestBytes: 16 * MIB,
   /** Deeper JSON would overflow the stack of whatever serialises it next. */
   nesting: 128,
+  /** A parsed value takes tens of bytes, so a request of tiny ones would exhaust memory. */
+  jsonValues: 1_000_000,
   batchEvents: 10_000,
   batchCalls: 100,
   idLength: 200,
@@ -19,9 +21,11 @@ export const LIMITS = {
   openRequests: 100,
   openToolCalls: 1000,
   waitingLength: 4 * MIB,
-  /** A message must fit in one socket frame, and several in an object's memory. */
+  /** In bytes of JSON. A message must fit in one socket frame, and several in an object's memory. */
   stepLength: 24 * MIB,
   socketsPerSession: 2000,
+  /** For a key, in each isolate; a token gets a tenth. */
+  callsPerSecond: 5000,
 } as const;
 
 /** A page ends here even when `limit` allows more. It always holds at least one item. */

@@ -1,5 +1,7 @@
+import { waitUntil } from "cloudflare:workers";
 import { eq, sql } from "drizzle-orm";
 import { atMost } from "../platform/waiting.ts";
+import { logFailure } from "../protocol/failure.ts";
 import { openRecord, type RecordDatabase } from "./database.ts";
 import { apiKeys } from "./schema.ts";
 
@@ -29,7 +31,10 @@ export async function activeKey(binding: D1Database, id: string): Promise<ApiKey
   if (!known) {
     await refresh();
   } else if (known.until <= Date.now()) {
-    await atMost(REFRESH_WAIT_MS, refresh());
+    const refreshing = refresh().catch((error: unknown) => logFailure(error, { chore: "key" }));
+    // Dropped with the request, a slow answer would never arrive, nor a revocation with it.
+    waitUntil(refreshing);
+    await atMost(REFRESH_WAIT_MS, refreshing);
     known.until = Date.now() + RETRY_MS;
   }
   const key = cache.get(id)?.key;

@@ -43,6 +43,9 @@ const columns = (count: number): SQL =>
   sql.raw(Array.from({ length: count }, (_, i) => `value ->> ${i}`).join(", "));
 const name = (text: string): string => clip(text, 200).toWellFormed();
 
+/** One absurd figure must not make a whole report's sum infinite. */
+const summable = (figure: number): number => Math.max(-1e100, Math.min(figure, 1e100));
+
 /** One batch of a session's changes. Writing it twice gives the same rows. */
 export class Page {
   readonly #key: SessionKey;
@@ -93,12 +96,7 @@ export class Page {
       seq,
       spend.at,
       ...names.map(name),
-      input,
-      output,
-      reasoning,
-      cache_read,
-      cache_write,
-      cost,
+      ...[input, output, reasoning, cache_read, cache_write, cost].map(summable),
     ];
     this.#add("usage", JSON.stringify(row));
   }
@@ -106,13 +104,14 @@ export class Page {
   addMessage(position: number, json: string): void {
     const message: Message = JSON.parse(json);
     const text = spokenText(message);
+    // An unknown variant may hold anything under `time`.
     const created = (message as Partial<AssistantMessage>).time?.created;
     const start = clip(text, SURELY_FITS).toWellFormed();
     const row = [
       position,
       message.id,
       message.type,
-      Number(created) || null,
+      typeof created === "number" ? created : null,
       start,
       ifItFits(json),
     ];

@@ -1,4 +1,5 @@
 import { and, eq, ne, type SQL, sql } from "drizzle-orm";
+import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import type { SessionState } from "../protocol/state.ts";
 import { splitTitle } from "../transcript/title.ts";
 import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
@@ -43,14 +44,26 @@ export class SessionWriter {
   }
 
   /** Tells readers that the record is behind. A mark that arrives after its flush changes nothing. */
-  async mark(version: number): Promise<void> {
+  mark(version: number): Promise<void> {
+    return this.#mark(version, { announced: sql`max(announced, excluded.announced)` });
+  }
+
+  /** Trusts nothing in the row, which may come from a backup, or from an earlier session of this id. */
+  markUnrecorded(version: number): Promise<void> {
+    return this.#mark(version, {
+      announced: version,
+      recorded: 0,
+      profile: this.#profile,
+      createdAt: sql`iif(profile = excluded.profile, created_at, null)`,
+      titleNumber: sql`iif(profile = excluded.profile, title_number, null)`,
+    });
+  }
+
+  async #mark(version: number, set: SQLiteUpdateSetSource<typeof sessions>): Promise<void> {
     await this.#db
       .insert(sessions)
       .values({ ...this.#key, profile: this.#profile, announced: version })
-      .onConflictDoUpdate({
-        target: [sessions.tenant, sessions.id],
-        set: { announced: sql`max(announced, excluded.announced)` },
-      });
+      .onConflictDoUpdate({ target: [sessions.tenant, sessions.id], set });
   }
 
   /** Writes a page and the session's row at once. A title that is taken comes back numbered. */

@@ -4,7 +4,14 @@ import type { SessionRow } from "../protocol/methods/catalog.ts";
 import type { Params, Result } from "../protocol/methods/index.ts";
 import { toSeconds } from "../transcript/hermes-view.ts";
 import { cleanTitle, splitTitle } from "../transcript/title.ts";
-import { joinsSession, oneOf, type RecordDatabase, visibleTo, withinReach } from "./database.ts";
+import {
+  joinsSession,
+  oneOf,
+  type RecordDatabase,
+  type SessionKey,
+  visibleTo,
+  withinReach,
+} from "./database.ts";
 import { requests, sessions } from "./schema.ts";
 
 const DEFAULT_ROWS = 200;
@@ -91,6 +98,28 @@ export async function behindSessions(
       where ${and(withinReach(principal), sql`announced > recorded`, among && oneOf(sessions.id, among))} limit ${limit}`,
   );
   return rows.map(({ id }) => id);
+}
+
+/** Every row's key in order, marks included. */
+export function sessionKeys(
+  db: RecordDatabase,
+  tenant: string | null | undefined,
+  after: SessionKey | null | undefined,
+  limit: number,
+): Promise<SessionKey[]> {
+  return db
+    .select({ tenant: sessions.tenant, id: sessions.id })
+    .from(sessions)
+    .where(
+      and(
+        tenant == null ? undefined : eq(sessions.tenant, tenant),
+        after
+          ? sql`(${sessions.tenant}, ${sessions.id}) > (${after.tenant}, ${after.id})`
+          : undefined,
+      ),
+    )
+    .orderBy(sessions.tenant, sessions.id)
+    .limit(limit);
 }
 
 export async function sessionsToPurge(

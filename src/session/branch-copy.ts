@@ -72,7 +72,7 @@ export class BranchCopy implements Duty {
     for (let after: number | null = 0; after !== null; ) {
       const page: BranchPage | null = unwrap(await parent.branchPage(range, after));
       if (!page) return false;
-      const messages: Message[] = JSON.parse(page.json);
+      const messages: Message[] = await new Response(page.json).json();
       const isLast = page.next === null;
       child.commit(
         (draft) => {

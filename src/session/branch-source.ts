@@ -1,3 +1,4 @@
+import { type Body, bodyOf } from "../platform/reply.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { spokenText } from "../transcript/parts.ts";
 import type { Cut } from "./store/checkpoint.ts";
@@ -18,7 +19,7 @@ export interface BranchRange {
 
 export interface BranchPage {
   /** A JSON array of messages. */
-  json: string;
+  json: Body;
   /** Where the next page starts; null after the last. */
   next: number | null;
 }
@@ -60,5 +61,5 @@ export function branchPage(journal: Journal, range: BranchRange, after: number):
     bodies.push(body);
     last = position;
   }
-  return { json: `[${bodies.join(",")}]`, next: last < range.through ? last : null };
+  return { json: bodyOf(`[${bodies.join(",")}]`), next: last < range.through ? last : null };
 }

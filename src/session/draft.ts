@@ -13,7 +13,7 @@ export interface Lease {
   expiresAt: number;
   /** Events sent under it. */
   offset: number;
-  /** Characters written to the open step. */
+  /** Bytes written to the open step. */
   stepLength: number;
 }
 

@@ -85,6 +85,19 @@ export function eventsAt(journal: Journal, seqs: number[]): Iterable<string> {
     .map(({ json }) => json);
 }
 
+/** A line for each of the first `seqs`, as many as make a page. An event that is gone has an empty one. */
+export function eventLines(journal: Journal | undefined, seqs: number[]): string {
+  const lines: string[] = [];
+  let length = 0;
+  for (const seq of seqs) {
+    const [json = ""] = journal ? eventsAt(journal, [seq]) : [];
+    length += json.length;
+    if (lines.length > 0 && length > PAGE_LENGTH) break;
+    lines.push(json);
+  }
+  return lines.join("\n");
+}
+
 export function eventsById(journal: Journal, ids: string[]): Iterable<string> {
   const minted = ids.flatMap((id) => seqOfEventId(journal.now.epoch, id) ?? []);
   const own = journal.log

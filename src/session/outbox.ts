@@ -119,10 +119,11 @@ export class Outbox implements Duty {
   }
 
   /** Forgets what was recorded, so that the next flush erases it and writes it all again. */
-  rebuild(): Promise<void> {
-    return this.#inTurn(() => {
+  forget(): Promise<void> {
+    return this.#inTurn(async () => {
+      if (this.#journal.now.facts.stage !== "open") return;
+      await this.#writer.markUnrecorded(this.#journal.now.tally.version);
       this.#progress = { epoch: "", version: 0, eventSeq: 0, messageSeq: 0 };
-      return this.#flush(false);
     });
   }
 

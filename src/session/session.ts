@@ -1,14 +1,15 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
 import { attempt, type Outcome } from "../platform/outcome.ts";
-import type { Body } from "../platform/reply.ts";
+import { type Body, bodyOf } from "../platform/reply.ts";
 import type { Principal, Reach } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
 import type { CorePayloads } from "../protocol/core-events.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import type { Cursor } from "../protocol/subscription.ts";
+import type { SessionKey } from "../record/database.ts";
 import { type BranchPage, type BranchRange, branchPage, branchRange } from "./branch-source.ts";
-import { eventsAt } from "./event-reads.ts";
+import { eventLines } from "./event-reads.ts";
 import { type BranchOrder, becomeBranch } from "./handlers/branching.ts";
 import { handle } from "./handlers/index.ts";
 import { Holder } from "./holder.ts";
@@ -16,6 +17,7 @@ import { logChild, logMerge, type Merge, type Merged } from "./lineage.ts";
 import type { LiveSession } from "./live-session.ts";
 import { introduce } from "./new-session.ts";
 import { offerKey } from "./offers.ts";
+import { type Rebuilt, rebuildRecord } from "./rebuild.ts";
 import { answerSocket } from "./socket-calls.ts";
 import type { Cut } from "./store/checkpoint.ts";
 import { interrupt } from "./turn/endings.ts";
@@ -76,11 +78,14 @@ export class Session extends DurableObject<Env> {
     return attempt("flush", () => this.#holder.session?.outbox.flush());
   }
 
-  eventAt(principal: Principal, seq: number): Promise<Outcome<string | undefined>> {
-    return attempt("eventAt", () => {
-      const journal = this.#holder.visible(principal)?.journal;
-      return journal && [...eventsAt(journal, [seq])][0];
-    });
+  eventsAt(principal: Principal, seqs: number[]): Promise<Outcome<Body>> {
+    return attempt("eventsAt", () =>
+      bodyOf(eventLines(this.#holder.visible(principal)?.journal, seqs)),
+    );
+  }
+
+  rebuildRecord(key?: SessionKey): Promise<Outcome<Rebuilt>> {
+    return attempt("rebuildRecord", () => rebuildRecord(this.#holder, key));
   }
 
   /** Deletes the session, turn and all, unless it has been active since `before`. */

@@ -1,4 +1,5 @@
 import { answerJsonRpc } from "../platform/json-rpc-server.ts";
+import { countCall } from "../platform/rate.ts";
 import { admit, targetOf } from "../protocol/admit.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { handle, isSessionMethod } from "./handlers/index.ts";
@@ -16,6 +17,7 @@ export async function answerSocket(
   await viewer.checkCredential(holder.env.DB);
   if (!viewer.isOpen) return;
   const reply = await answerJsonRpc(frame, ({ method, params }) => {
+    countCall(holder.env, viewer.principal);
     const call = admit(viewer.principal, method, params, {
       session_id: session.id,
       sessionId: session.id,

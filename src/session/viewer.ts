@@ -1,4 +1,5 @@
 import type { Principal } from "../protocol/access.ts";
+import { logFailure } from "../protocol/failure.ts";
 import { CLOSE } from "../protocol/subscription.ts";
 import { activeKey } from "../record/keys.ts";
 import { frame } from "./frames.ts";
@@ -24,6 +25,7 @@ export class Viewer {
   /** Whether it gets the shared frames. */
   isLive: boolean;
   #keyCheckedAt = 0;
+  #keyCheck: Promise<void> | undefined;
 
   private constructor(socket: WebSocket, { principal, isReplaying }: Attachment) {
     this.#socket = socket;
@@ -68,10 +70,23 @@ export class Viewer {
   async checkCredential(db: D1Database): Promise<void> {
     const { keyId } = this.principal;
     if (keyId !== undefined && this.needsKeyCheck) {
-      if (await activeKey(db, keyId)) this.#keyCheckedAt = Date.now();
-      else this.close(CLOSE.credential, "the key was revoked");
+      // Calls that wait for one check go on in the order in which they came.
+      this.#keyCheck ??= this.#checkKey(db, keyId).finally(() => {
+        this.#keyCheck = undefined;
+      });
+      await this.#keyCheck;
     }
     this.closeIfExpired(Date.now());
+  }
+
+  async #checkKey(db: D1Database, keyId: string): Promise<void> {
+    try {
+      if (await activeKey(db, keyId)) this.#keyCheckedAt = Date.now();
+      else this.close(CLOSE.credential, "the key was revoked");
+    } catch (error) {
+      logFailure(error, { chore: "key" });
+      this.close(CLOSE.resume, "the key could not be checked: resume from your cursor");
+    }
   }
 
   closeIfBehind(): void {

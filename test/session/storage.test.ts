@@ -223,7 +223,7 @@ describe("deleteBySession", () => {
       types: ["plugin.note"],
     });
     expect(eventsBySession).toEqual({
-      s: [{ ...event(1), seq: 3 }],
+      s: [{ ...event(1), seq: 4 }],
       other: [{ ...event(1, { sessionId: "other" }), seq: 1 }],
     });
   });

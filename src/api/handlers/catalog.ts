@@ -4,7 +4,7 @@ import { Encoded, streamOf } from "../../platform/reply.ts";
 import { openRecord } from "../../record/database.ts";
 import { newestEvents, type RecordedEvent } from "../../record/events.ts";
 import { search } from "../../record/search.ts";
-import { SessionWriter } from "../../record/session-writer.ts";
+
 import { listSessions, sessionsToPurge } from "../../record/sessions.ts";
 import { reportUsage, toMs } from "../../record/usage.ts";
 import { catchUp, forEachSession } from "../forward.ts";
@@ -13,17 +13,35 @@ import type { Caller, WorkerHandlers } from "./handler.ts";
 const DEFAULT_EVENTS = 50;
 const PURGED_PER_CALL = 200;
 
-async function* eventsBySession(
+/** Gets what is too large for the record from the session, a page for each subrequest. */
+async function* wholeEvents(
   { env, principal }: Caller,
+  id: string,
+  events: RecordedEvent[],
+): AsyncGenerator<string> {
+  const missing = events.filter(({ json }) => json === undefined).map(({ seq }) => seq);
+  let page: string[] = [];
+  for (const { json } of events) {
+    if (json === undefined && page.length === 0) {
+      const body = unwrap(
+        await sessionStub(env, principal.tenant, id).eventsAt(principal, missing),
+      );
+      page = (await new Response(body).text()).split("\n");
+      missing.splice(0, page.length);
+    }
+    const whole = json ?? page.shift();
+    if (whole) yield whole;
+  }
+}
+
+async function* eventsBySession(
+  caller: Caller,
   groups: AsyncIterable<[string, RecordedEvent[]]>,
 ): AsyncGenerator<string> {
   let text = '{"eventsBySession":{';
   let open: string | undefined;
   for await (const [id, events] of groups) {
-    for (const { seq, json: recorded } of events) {
-      const json =
-        recorded ?? unwrap(await sessionStub(env, principal.tenant, id).eventAt(principal, seq));
-      if (json === undefined) continue;
+    for await (const json of wholeEvents(caller, id, events)) {
       text +=
         (open === id ? "," : `${open === undefined ? "" : "],"}${JSON.stringify(id)}:[`) + json;
       open = id;
@@ -68,11 +86,11 @@ export const catalogHandlers = {
     const ids = await sessionsToPurge(db, principal, before, PURGED_PER_CALL + 1);
     let deleted = 0;
     await forEachSession(ids.slice(0, PURGED_PER_CALL), async (id) => {
-      const outcome = unwrap(await sessionStub(env, principal.tenant, id).purge(principal, before));
+      const stub = sessionStub(env, principal.tenant, id);
+      const outcome = unwrap(await stub.purge(principal, before));
       if (outcome === "deleted") deleted += 1;
       // A record restored from a backup can hold sessions that have since been deleted.
-      if (outcome === "absent")
-        await new SessionWriter(db, { tenant: principal.tenant, id }, "").erase();
+      if (outcome === "absent") unwrap(await stub.rebuildRecord({ tenant: principal.tenant, id }));
     });
     return { deleted, done: ids.length <= PURGED_PER_CALL };
   },

@@ -3,6 +3,7 @@ import { catalogMethods } from "./catalog.ts";
 import { credentialMethods } from "./credentials.ts";
 import { messageMethods } from "./messages.ts";
 import { promptMethods } from "./prompts.ts";
+import { recordMethods } from "./record.ts";
 import { sessionMethods } from "./sessions.ts";
 import { storageMethods } from "./storage.ts";
 import { summaryMethods } from "./summaries.ts";
@@ -18,6 +19,7 @@ export const methods = {
   ...summaryMethods,
   ...storageMethods,
   ...credentialMethods,
+  ...recordMethods,
 };
 
 export type MethodName = keyof typeof methods;

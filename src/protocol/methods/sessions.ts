@@ -49,6 +49,11 @@ function checkMayCreate(_params: unknown, { sessionId }: Principal): void {
   if (sessionId !== undefined) throw forbidden("create other sessions");
 }
 
+/** Agents trust what their own backend put there. */
+function checkMetadata({ metadata }: { metadata?: object | null }, { scope }: Principal): void {
+  if (metadata && scope === "chat") throw forbidden("set a session's metadata");
+}
+
 const exportInfo = z.looseObject({
   id: z.string().nullish(),
   title: z.string().nullish(),
@@ -97,6 +102,7 @@ export const sessionMethods = {
     result: made.extend(withRows),
     check(params, principal) {
       if (params.session_id !== principal.sessionId) checkMayCreate(params, principal);
+      checkMetadata(params, principal);
       if (params.agent != null) checkAgent(principal, params.agent);
       if (principal.scope === "chat" && params.messages?.some(({ role }) => role !== "user")) {
         throw forbidden("supply system or assistant messages");
@@ -120,10 +126,7 @@ export const sessionMethods = {
       ...idempotent,
     }),
     result: z.object({ session: sessionInfo }),
-    check({ metadata }, { scope }) {
-      // Agents trust what their own backend put there.
-      if (metadata && scope === "chat") throw forbidden("replace a session's metadata");
-    },
+    check: checkMetadata,
   }),
   "session.title": method({
     summary: "Read the title or, given one, set it. Titles are unique within a profile.",

@@ -41,6 +41,9 @@ export function isSessionMethod(method: MethodName): method is SessionMethod {
 
 export async function handle(holder: Holder, call: Call): Promise<Body> {
   const { method, principal } = call;
+  // During a deploy, the Worker can be newer than this object.
+  if (!isSessionMethod(method))
+    throw new TurnlogError("unavailable", "the service is being updated; repeat the call");
   const params = call.params as never;
   const session = holder.visible(principal);
   const reply =

@@ -168,13 +168,15 @@ export class Journal {
       ...blank({ ...session, usage: NO_USAGE, compactions: 0, selected: {} }, facts),
       tally: {
         ...tally,
+        // The erasure takes a `seq`, so that a cursor from before it is told from one after it.
+        seq: tally.seq + 1,
         commit: tally.commit + 1,
         settled: 0,
         version: tally.version + 1,
         tail: 0,
       },
       rewrites: rewrites + 1,
-      erasedThrough: tally.seq,
+      erasedThrough: tally.seq + 1,
     };
     this.#storage.transactionSync(() => {
       this.slots.keepAcross(() => {

@@ -1,9 +1,12 @@
 import type { ContentInputs } from "../../protocol/content-events.ts";
 import { overLimit, TurnlogError } from "../../protocol/errors.ts";
+import { isDelta } from "../../protocol/event-kinds.ts";
 import { type ContentEvent, isContentEvent, type TurnEvent } from "../../protocol/events.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import { utf8Length } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { proseKind } from "../../transcript/fold-assistant.ts";
+import { isOpenTool } from "../../transcript/parts.ts";
 import { extraFields, writeCustom } from "../caller-events.ts";
 import type { Draft } from "../draft.ts";
 import { writeCompactionEvent } from "./compaction.ts";
@@ -21,6 +24,8 @@ export function updateContent(
 ): void {
   assistantMessage(draft, payload.messageID);
   if (openStep(draft)?.message_id === payload.messageID) endParts(draft);
+  if (draft.turn.current && payload.content.filter(isOpenTool).length > LIMITS.openToolCalls)
+    throw overLimit("openToolCalls", LIMITS.openToolCalls, "the number of open tool calls");
   draft.emit("session.message.content.updated", payload, extra);
 }
 
@@ -96,8 +101,7 @@ function write(draft: Draft, event: ContentEvent, extra: JsonObject | undefined)
 
 function countTowardsStep(draft: Draft, { type, payload }: ContentEvent): void {
   if (!draft.lease || !/^session\.(text|reasoning|tool)\.(?!progress)/.test(type)) return;
-  const length =
-    typeof payload.delta === "string" ? payload.delta.length : JSON.stringify(payload).length;
+  const length = utf8Length(JSON.stringify(isDelta(type) ? payload.delta : payload));
   draft.lease = { ...draft.lease, stepLength: draft.lease.stepLength + length };
   if (draft.lease.stepLength > LIMITS.stepLength) {
     throw overLimit("stepLength", LIMITS.stepLength, "the content of one step");

@@ -34,7 +34,7 @@ export function requireIdle(draft: Draft, action: string): void {
 }
 
 /** Call after adding to what waits in the turn state. */
-export function checkWaiting({ turn }: Draft): void {
+export function checkWaiting({ turn, secrets }: Draft): void {
   const corrections = turn.current?.corrections.filter(({ delivered }) => !delivered) ?? [];
   if (turn.queue.length + corrections.length > LIMITS.queuedPrompts) {
     throw overLimit("queuedPrompts", LIMITS.queuedPrompts, "the number of waiting prompts");
@@ -42,7 +42,7 @@ export function checkWaiting({ turn }: Draft): void {
   if (turn.requests.length > LIMITS.openRequests) {
     throw overLimit("openRequests", LIMITS.openRequests, "the number of open requests");
   }
-  if (JSON.stringify(turn).length > LIMITS.waitingLength) {
+  if (JSON.stringify([turn, secrets]).length > LIMITS.waitingLength) {
     throw overLimit(
       "waitingLength",
       LIMITS.waitingLength,

@@ -1,0 +1,34 @@
+import { type Env, sessionStub } from "../../platform/env.ts";
+import { unwrap } from "../../platform/outcome.ts";
+import { DEFAULT_NAME } from "../../protocol/access.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { REBUILT_PER_CALL } from "../../protocol/methods/record.ts";
+import { openRecord } from "../../record/database.ts";
+import { sessionKeys } from "../../record/sessions.ts";
+import type { WorkerHandlers } from "./handler.ts";
+
+function stubById({ SESSIONS }: Env, id: string): ReturnType<typeof sessionStub> {
+  try {
+    return SESSIONS.get(SESSIONS.idFromString(id));
+  } catch {
+    throw new TurnlogError("badParams", `object_ids: ${id} is not the id of a Session object`);
+  }
+}
+
+export const recordHandlers = {
+  async "record.rebuild"({ tenant, session_id, object_ids, cursor }, { env }) {
+    const named = session_id == null ? [] : [{ tenant: tenant ?? DEFAULT_NAME, id: session_id }];
+    const keys =
+      session_id != null || object_ids
+        ? named
+        : await sessionKeys(openRecord(env.DB), tenant, cursor, REBUILT_PER_CALL);
+    const objects = (object_ids ?? []).map((id) => stubById(env, id));
+    const outcomes = await Promise.all([
+      ...objects.map((stub) => stub.rebuildRecord()),
+      ...keys.map((key) => sessionStub(env, key.tenant, key.id).rebuildRecord(key)),
+    ]);
+    const counts = { rebuilt: 0, pending: 0, absent: 0 };
+    for (const outcome of outcomes) counts[unwrap(outcome)] += 1;
+    return { ...counts, next_cursor: keys[REBUILT_PER_CALL - 1] ?? null };
+  },
+} satisfies WorkerHandlers;

@@ -1,0 +1,38 @@
+import type { Principal } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Env } from "./env.ts";
+
+/** A credential that has been quiet may make this long's worth of calls at once. */
+const BURST_MS = 10_000;
+/** A token serves one person, and a key a whole backend. */
+const TOKENS_PER_KEY = 10;
+const TRACKED = 10_000;
+
+/** For each credential, when its calls so far would have ended had they come at the allowed rate. */
+const busyUntil = new Map<string, number>();
+
+/** Zero for no limit. A local service is one isolate, which carries what Cloudflare would spread. */
+function keyRate({ TURNLOG_RATE_LIMIT, TURNLOG_LOCAL }: Env): number {
+  const rate = Number(TURNLOG_RATE_LIMIT || Number.NaN);
+  if (rate >= 0) return rate;
+  return TURNLOG_LOCAL === "true" ? 0 : LIMITS.callsPerSecond;
+}
+
+/** Counts a call in this isolate's memory, so it costs no I/O, and refuses one past the rate. */
+export function countCall(env: Env, { kind, keyId, tokenId }: Principal): void {
+  const max = keyRate(env) / (kind === "token" ? TOKENS_PER_KEY : 1);
+  if (max === 0) return;
+  const credential = keyId ?? tokenId ?? kind;
+  const now = Date.now();
+  const from = Math.max(busyUntil.get(credential) ?? 0, now);
+  if (from - now >= BURST_MS) {
+    throw new TurnlogError(
+      "rateLimited",
+      `this credential is over the limit of ${max} calls a second (callsPerSecond)`,
+      { limit: "callsPerSecond", max, retry_after_ms: Math.floor(from - now - BURST_MS) + 1 },
+    );
+  }
+  if (busyUntil.size >= TRACKED) busyUntil.clear();
+  busyUntil.set(credential, from + 1000 / max);
+}

@@ -1,0 +1,169 @@
+import { env } from "cloudflare:workers";
+import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
+import { activeKey } from "../../src/record/keys.ts";
+import { gist, newTenant, recordRows, root, until, userMessage } from "../worker.ts";
+
+let api;
+let id: string;
+beforeEach(async () => {
+  api = await newTenant();
+  id = await api.session();
+});
+afterEach(() => {
+  vi.restoreAllMocks();
+});
+
+const TABLES = ["sessions", "events", "messages", "passages", "usage", "requests"];
+const listed = async () => (await api.call("session.list")).sessions.map((row) => row.id);
+const texts = async () =>
+  (await recordRows("select text from messages where session_id = ? order by seq", id))
+    .map(({ text }) => text)
+    .filter(Boolean);
+
+/** Makes D1 refuse the inserts into `events` that match a condition, until the test lifts it. */
+async function refuseInserts(message: string, condition = "true") {
+  await recordRows(
+    `create trigger refuse before insert on events when ${condition} begin select raise(abort, '${message}'); end`,
+  );
+  return () => recordRows("drop trigger refuse");
+}
+
+/** Holds every query of the service until the test lets go. */
+function stallRecord() {
+  let isStalled = true;
+  const statement = Object.getPrototypeOf(env.DB.prepare("select 1"));
+  const database = Object.getPrototypeOf(env.DB);
+  const spies = [
+    [database, "batch"],
+    ...["run", "all", "raw"].map((name) => [statement, name]),
+  ].map(([target, name]) => {
+    const original = target[name];
+    return vi.spyOn(target, name).mockImplementation(async function (...args) {
+      while (isStalled) await scheduler.wait(10);
+      return original.apply(this, args);
+    });
+  });
+  return () => {
+    isStalled = false;
+    expect(spies.some((spy) => spy.mock.calls.length > 0)).toBe(true);
+  };
+}
+
+it("answers writes while D1 hangs, and catches up afterwards", async () => {
+  await listed();
+  const release = stallRecord();
+  await api.exchange(id, "during", "the stall");
+  expect(gist(await api.messages(id))).toEqual(["during", "the stall", "idle"]);
+  release();
+  await until(async () => expect(await texts()).toEqual(["during", "the stall"]));
+});
+
+it("learns of a revocation from a D1 that is slower than a request waits", async () => {
+  const [key] = (await root.call("key.list", { tenant: api.tenant })).keys;
+  await recordRows("update api_keys set revoked_at = 1 where id = ?", key.id);
+  const now = Date.now;
+  vi.spyOn(Date, "now").mockImplementation(() => now() + 26_000);
+  const release = stallRecord();
+  await api.call("credential.get");
+  release();
+  await until(async () => expect(await activeKey(env.DB, key.id)).toBeUndefined());
+  expect((await api.refusal("credential.get")).status).toBe(401);
+});
+
+it("takes writes, lists and deletes while D1 is full, and catches up once there is room", async () => {
+  const old = await api.session();
+  await listed();
+  const lift = await refuseInserts("Exceeded maximum DB size");
+  try {
+    await api.exchange(id, "no", "room");
+    expect(await listed()).toHaveLength(2);
+    await api.call("session.delete", { session_id: old });
+    expect(await listed()).toEqual([id]);
+    expect(await texts()).toEqual([]);
+  } finally {
+    await lift();
+  }
+  await until(async () => expect(await texts()).toEqual(["no", "room"]));
+});
+
+it("lists a tenant's sessions though one of them cannot be recorded", async () => {
+  const stuck = await api.session();
+  const lift = await refuseInserts("never", `new.session_id = '${stuck}'`);
+  try {
+    await api.exchange(stuck, "poison", "pill");
+    await api.exchange(id, "needle", "found");
+    expect((await api.call("session.search", { query: "needle" })).hits).toHaveLength(1);
+  } finally {
+    await lift();
+  }
+});
+
+it("records an unknown message whatever it holds, and adds up absurd figures", async () => {
+  const odd = { id: "odd", type: "x-odd", time: { created: { toString: 1, valueOf: 1 } } };
+  await api.call("message.append", { session_id: id, message: odd });
+  await api.call("message.append", { session_id: id, message: userMessage("after") });
+  const tokens = { input: 1e308, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
+  const spent = { type: "session.usage.recorded", payload: { cost: 1e308, tokens } };
+  await (await api.turn(id, "go")).append([spent, spent]);
+  expect((await api.call("usage.report", { group_by: "day" })).rows[0].cost).toBe(2e100);
+  expect(await texts()).toEqual(["after", "go"]);
+});
+
+describe("record.rebuild", () => {
+  async function record() {
+    await listed();
+    const rows = (table) => recordRows(`select * from ${table} where tenant = ?`, api.tenant);
+    const tables = await Promise.all(TABLES.map(rows));
+    // A passage's id is its place in the index.
+    return tables.map((table) =>
+      table.map((row) => JSON.stringify(row.message_id ? { ...row, id: 0 } : row)).sort(),
+    );
+  }
+  const lose = (tables) =>
+    Promise.all(
+      tables.map((table) => recordRows(`delete from ${table} where tenant = ?`, api.tenant)),
+    );
+
+  it("restores a session that D1 has lost, and one whose row says too much", async () => {
+    await api.exchange(id, "one", "1");
+    await api.exchange(id, "two", "2");
+    await api.call("session.undo", { session_id: id });
+    const before = await record();
+    const rebuild = () => root.call("record.rebuild", { tenant: api.tenant, session_id: id });
+    await lose(TABLES);
+    expect(await rebuild()).toMatchObject({ rebuilt: 1 });
+    expect(await record()).toEqual(before);
+    await recordRows("update sessions set announced = 999, profile = 'other' where id = ?", id);
+    await rebuild();
+    expect(await record()).toEqual(before);
+    expect((await api.call("session.search", { query: "one" })).hits).toHaveLength(1);
+  });
+
+  it("pages through every row, and removes those of sessions that are gone", async () => {
+    for (let n = 0; n < 24; n++) await api.session({ messages: [{ role: "user", text: `${n}` }] });
+    const before = await record();
+    await lose(TABLES.slice(1));
+    await recordRows(
+      "insert into sessions (tenant, id, profile, announced, created_at) values (?, 'gone', 'default', 0, 1)",
+      api.tenant,
+    );
+    const first = await root.call("record.rebuild", { tenant: api.tenant });
+    const last = await root.call("record.rebuild", {
+      tenant: api.tenant,
+      cursor: first.next_cursor,
+    });
+    expect([first, last]).toMatchObject([
+      { rebuilt: 19, absent: 1 },
+      { rebuilt: 6, next_cursor: null },
+    ]);
+    expect(await record()).toEqual(before);
+  });
+
+  it("finishes by itself what D1 refused at first", async () => {
+    await api.exchange(id, "one", "1");
+    const lift = await refuseInserts("never");
+    const outcome = await root.call("record.rebuild", { tenant: api.tenant }).finally(lift);
+    expect(outcome).toMatchObject({ pending: 1 });
+    await until(async () => expect(await texts()).toEqual(["one", "1"]));
+  });
+});
