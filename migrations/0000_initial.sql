@@ -85,6 +85,29 @@ CREATE UNIQUE INDEX `sessions_title` ON `sessions` (`tenant`,`title_base`,`profi
 CREATE INDEX `sessions_children` ON `sessions` (`tenant`,`parent_session_id`,`updated_at`,`id`) WHERE parent_session_id is not null;--> statement-breakpoint
 CREATE INDEX `sessions_behind` ON `sessions` (`tenant`,`profile`) WHERE announced > recorded;--> statement-breakpoint
 CREATE INDEX `sessions_live` ON `sessions` (`tenant`,`live_since`) WHERE live_since is not null;--> statement-breakpoint
+CREATE TABLE `spawn_trees` (
+	`tenant` text NOT NULL,
+	`session_id` text NOT NULL,
+	`profile` text NOT NULL,
+	`path` text NOT NULL,
+	`piece` integer NOT NULL,
+	`saved_at` integer NOT NULL,
+	`started_at` real,
+	`finished_at` real NOT NULL,
+	`label` text NOT NULL,
+	`count` integer NOT NULL,
+	`subagents` text NOT NULL,
+	PRIMARY KEY(`tenant`, `path`, `piece`)
+);
+--> statement-breakpoint
+CREATE INDEX `spawn_trees_of_session` ON `spawn_trees` (`tenant`,`session_id`,`finished_at`);--> statement-breakpoint
+CREATE INDEX `spawn_trees_of_profile` ON `spawn_trees` (`tenant`,`profile`,`finished_at`);--> statement-breakpoint
+CREATE TABLE `tickets` (
+	`hash` text PRIMARY KEY NOT NULL,
+	`principal` text NOT NULL,
+	`expires_at` integer NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `usage` (
 	`tenant` text NOT NULL,
 	`session_id` text NOT NULL,

@@ -1,10 +1,12 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
+import { hermesRoutes } from "../dialects/hermes/routes.ts";
 import { lazy } from "../platform/lazy.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { openApiDocument } from "../protocol/openapi.ts";
 import { consoleRoutes } from "./console-routes.ts";
 import { type AppEnv, jsonResponse } from "./context.ts";
+import { downloadRoutes } from "./downloads.ts";
 import { errorResponse, logRequest } from "./request-log.ts";
 import { rpcRoutes } from "./rpc-routes.ts";
 import { subscriptionRoutes } from "./subscription-routes.ts";
@@ -26,6 +28,8 @@ export const app = new Hono<AppEnv>()
   .get("/openapi.json", () => jsonResponse(openApi()))
   .route("/", rpcRoutes)
   .route("/", subscriptionRoutes)
+  .route("/", hermesRoutes)
+  .route("/", downloadRoutes)
   .route("/", consoleRoutes)
   .notFound((c) =>
     errorResponse(

@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import type { Env } from "../platform/env.ts";
 import { countCall } from "../platform/rate.ts";
 import type { Body } from "../platform/reply.ts";
+import type { Principal } from "../protocol/access.ts";
 
 import { authenticate } from "./credentials.ts";
 import type { Caller } from "./handlers/handler.ts";
@@ -11,7 +12,10 @@ export type AppEnv = { Bindings: Env };
 /** Only a GET takes `?token=`: a client that can POST can set a header. */
 export async function callerOf(c: Context<AppEnv>): Promise<Caller> {
   const urlToken = c.req.method === "GET" ? c.req.query("token") : undefined;
-  const principal = await authenticate(c.env, c.req.header("authorization"), urlToken);
+  return callerAs(c, await authenticate(c.env, c.req.header("authorization"), urlToken));
+}
+
+export function callerAs(c: Context<AppEnv>, principal: Principal): Caller {
   // A POST is counted call by call, as it is dispatched.
   if (c.req.method !== "POST") countCall(c.env, principal);
   const { url, raw } = c.req;

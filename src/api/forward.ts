@@ -1,9 +1,10 @@
 import { type Env, sessionStub } from "../platform/env.ts";
 import { unwrap } from "../platform/outcome.ts";
-import { Encoded } from "../platform/reply.ts";
+import { Encoded, textOf } from "../platform/reply.ts";
 import type { Principal } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
 import { TurnlogError } from "../protocol/errors.ts";
+import type { Result } from "../protocol/methods/index.ts";
 import { openRecord } from "../record/database.ts";
 import { behindSessions } from "../record/sessions.ts";
 
@@ -15,6 +16,30 @@ const AT_ONCE = 16;
 
 export async function forward(env: Env, sessionId: string, call: Call): Promise<Encoded> {
   return new Encoded(unwrap(await sessionStub(env, call.principal.tenant, sessionId).call(call)));
+}
+
+export async function readSession(
+  env: Env,
+  principal: Principal,
+  session_id: string,
+): Promise<Result<"session.get">> {
+  const { body } = await forward(env, session_id, {
+    method: "session.get",
+    params: { session_id },
+    principal,
+  });
+  return JSON.parse(await textOf(body));
+}
+
+export const isAbsence = (error: unknown): boolean =>
+  error instanceof TurnlogError && (error.kind === "unknownSession" || error.kind === "notStored");
+
+/** Undefined if the call's session does not exist for its caller. */
+export function unlessAbsent<T>(call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => {
+    if (isAbsence(error)) return undefined;
+    throw error;
+  });
 }
 
 export async function forEachSession(

@@ -10,8 +10,8 @@ const CACHED_TOKENS = 10_000;
 const verified = new Map<string, { rootKey: string; principal: Principal }>();
 
 /** Rotating the root key ends every token. */
-async function signingKey(rootKey: string): Promise<Uint8Array> {
-  return new TextEncoder().encode(await sha256(`turnlog tokens\n${rootKey}`));
+export async function signingKey(rootKey: string, purpose = "tokens"): Promise<Uint8Array> {
+  return new TextEncoder().encode(await sha256(`turnlog ${purpose}\n${rootKey}`));
 }
 
 const expired = (): TurnlogError =>

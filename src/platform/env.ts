@@ -21,6 +21,8 @@ export interface Env {
   TURNLOG_RATE_LIMIT?: string;
   /** `true` logs a line for every request. */
   TURNLOG_LOG_REQUESTS?: string;
+  /** How many subrequests a gateway socket makes before its client is told to reconnect. */
+  TURNLOG_GATEWAY_SUBREQUESTS?: string;
   /** How long deltas outlive their turn. */
   TURNLOG_DELTA_TTL_MS?: string;
 }

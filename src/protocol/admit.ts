@@ -29,7 +29,9 @@ function likeliest(issue: Issue): Issue {
 }
 
 const isBlank = (value: unknown): boolean =>
-  value == null || (typeof value === "string" && value.trim() === "");
+  value == null ||
+  (typeof value === "string" && value.trim() === "") ||
+  (Array.isArray(value) && value.length === 0);
 
 function refusal(definition: Method, params: JsonObject, issues: Issue[]): TurnlogError {
   const first = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];

@@ -3,6 +3,7 @@ import { type ContentInputs, type ContentPayloads, contentEvents } from "./conte
 import { type CorePayloads, coreEvents } from "./core-events.ts";
 import { SERVICE_TYPES } from "./event-kinds.ts";
 import { count, epochMs, id, jsonObject, withPayloads } from "./fields.ts";
+import type { OwnInfo } from "./hermes.ts";
 import type { JsonObject } from "./json.ts";
 import type { Message, StructuredError, UserMessage } from "./messages.ts";
 import type { ModelChoice, OpenRequest, SessionInfo, Step } from "./state.ts";
@@ -68,7 +69,8 @@ export type SessionChanges = Partial<Omit<SessionInfo, "session_id" | "profile">
 
 /** The `session.*` events that only the service writes. */
 export interface ServicePayloads {
-  "session.updated": { changes: SessionChanges };
+  /** `reported` says that the agent's report changed. */
+  "session.updated": { changes: SessionChanges; reported?: true };
   "session.closed": object;
   /** `copied` marks history taken from a parent, whose usage the parent has counted. */
   "session.message.appended": { message: Message; copied?: true };
@@ -100,8 +102,19 @@ interface Additions {
   "user_message.acknowledged": { chosenModel?: ModelChoice };
   "turn.started": { fromSeq: number; chosenModel?: ModelChoice };
   "turn.completed": { outcome: "succeeded" | "failed" | "interrupted"; cause?: StructuredError };
+  /** `streamed` is how much of the text came as deltas, if the ending adds to that. */
+  "session.text.ended": { streamed?: number };
+  "session.reasoning.ended": { streamed?: number };
   "session.step.started": { firstOrdinal?: Step["first_ordinal"] };
 }
+
+/** The types whose payload also says, as `info`, how the event left the session. */
+export const WITH_INFO: ReadonlySet<string> = new Set<KnownType>([
+  "session.updated",
+  "turn.completed",
+  "squash",
+]);
+export type WithInfo = { info: OwnInfo };
 
 type BasePayloads = CorePayloads & ContentPayloads & ServicePayloads;
 export type KnownType = keyof BasePayloads;

@@ -1,10 +1,14 @@
 import { z } from "zod";
 import { count, jsonObject } from "./fields.ts";
+import { PAGE_LENGTH } from "./limits.ts";
 import { reportedInfo } from "./report.ts";
 
 // The shapes that Hermes' methods share. Their times are float Unix seconds.
 
 export const seconds = z.number().describe("Unix time in seconds");
+
+/** How much one replay returns. Cursors outlive every restart, so the epoch never changes. */
+export const REPLAY = { events: 20_000, length: PAGE_LENGTH, epoch: "turnlog" } as const;
 
 export const transcriptRow = z
   .looseObject({

@@ -16,6 +16,8 @@ export const LIMITS = {
   sessionsPerQuery: 1000,
   /** A session's metadata travels in every snapshot and every turn. */
   metadataLength: 64 * KIB,
+  /** What an agent reports is read for every `Info`. */
+  reportLength: 512 * KIB,
   /** Waiting prompts, corrections, requests and todos are held in memory and sent in every snapshot. */
   queuedPrompts: 100,
   openRequests: 100,

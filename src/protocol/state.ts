@@ -52,7 +52,8 @@ export const sessionInfo = z
   .meta({ id: "SessionInfo" });
 
 export const turnStatus = z.enum(["idle", "starting", "working", "waiting", "resuming"]);
-export const requestMethod = openEnum("approval", "clarify", "sudo", "secret", "connection");
+export const REQUEST_METHODS = ["approval", "clarify", "sudo", "secret", "connection"] as const;
+export const requestMethod = openEnum(...REQUEST_METHODS);
 
 const queuedPrompt = z.object({
   message_id: text,
@@ -85,8 +86,8 @@ const answer = z.object({
   request_id: text,
   method: requestMethod,
   tool_call_id: nullable,
-  reason: z.enum(["resolved", "timeout"]),
-  result: jsonObject.nullable().describe("Null after a timeout, and for `secret` and `sudo`"),
+  reason: z.enum(["resolved", "timeout", "session_closed"]),
+  result: jsonObject.nullable().describe("Null unless resolved, and for `secret` and `sudo`"),
   acknowledged: z.boolean(),
 });
 

@@ -15,6 +15,11 @@ const CACHED_KEYS = 10_000;
 
 const cache = new Map<string, { key: ApiKey; until: number }>();
 
+export async function readKey(db: RecordDatabase, id: string): Promise<ApiKey | undefined> {
+  const [key] = await db.select().from(apiKeys).where(eq(apiKeys.id, id));
+  return key;
+}
+
 /**
  * A key that exists and is not revoked. While D1 is slow or down, a key that this isolate has seen
  * stays as it was last seen, so that the record's trouble fails no append.
@@ -22,7 +27,7 @@ const cache = new Map<string, { key: ApiKey; until: number }>();
 export async function activeKey(binding: D1Database, id: string): Promise<ApiKey | undefined> {
   const refresh = async (): Promise<void> => {
     const until = Date.now() + TRUST_MS;
-    const [key] = await openRecord(binding).select().from(apiKeys).where(eq(apiKeys.id, id));
+    const key = await readKey(openRecord(binding), id);
     if (cache.size >= CACHED_KEYS) cache.clear();
     if (key) cache.set(id, { key, until });
     else cache.delete(id);

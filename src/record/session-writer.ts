@@ -5,6 +5,7 @@ import { splitTitle } from "../transcript/title.ts";
 import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
 import { ifItFits, type Page } from "./page.ts";
 import { events, messages, passages, requests, sessions, usage } from "./schema.ts";
+import { eraseTreesOf } from "./spawn-trees.ts";
 
 /** What a session's row says. */
 export interface Summary extends SessionState {
@@ -151,7 +152,10 @@ export class SessionWriter {
 
   /** The row goes first: every query joins it, so the rest is out of sight at once. */
   async erase(): Promise<void> {
-    await this.#db.delete(sessions).where(isSession(this.#key));
+    await this.#db.batch([
+      eraseTreesOf(this.#db, this.#key),
+      this.#db.delete(sessions).where(isSession(this.#key)),
+    ]);
     await this.eraseContent();
   }
 

@@ -1,4 +1,17 @@
-import { and, desc, eq, isNull, lt, ne, notInArray, or, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  desc,
+  eq,
+  gte,
+  isNotNull,
+  isNull,
+  lt,
+  ne,
+  notInArray,
+  or,
+  type SQL,
+  sql,
+} from "drizzle-orm";
 import type { Principal } from "../protocol/access.ts";
 import type { SessionRow } from "../protocol/methods/catalog.ts";
 import type { Params, Result } from "../protocol/methods/index.ts";
@@ -84,6 +97,48 @@ export async function listSessions(
   }
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return { sessions: page, next_cursor: last ? `${last.updatedAt}:${last.id}` : null };
+}
+
+export async function mostRecent(
+  db: RecordDatabase,
+  principal: Principal,
+): Promise<SessionRow | undefined> {
+  const [row] = await db
+    .select()
+    .from(sessions)
+    .where(and(visibleTo(principal), ...filters({}), ne(sessions.source, "unknown")))
+    .orderBy(desc(sessions.updatedAt), desc(sessions.id))
+    .limit(1);
+  return row && toRow(row);
+}
+
+/** The sessions that were live when last recorded, in order of going live; past `limit`, the latest. */
+export async function liveSessions(
+  db: RecordDatabase,
+  principal: Principal,
+  limit: number,
+): Promise<string[]> {
+  const rows = await db.all<{ id: string }>(
+    sql`select id from ${sessions} indexed by sessions_live
+      where ${and(visibleTo(principal), isNotNull(sessions.liveSince))} order by live_since desc limit ${limit}`,
+  );
+  return rows.map(({ id }) => id).toReversed();
+}
+
+/** At most two: enough to tell whether a prefix is unique. */
+export async function sessionsStartingWith(
+  db: RecordDatabase,
+  principal: Principal,
+  prefix: string,
+): Promise<string[]> {
+  const rows = await db
+    .select({ id: sessions.id })
+    .from(sessions)
+    .where(
+      and(visibleTo(principal), gte(sessions.id, prefix), lt(sessions.id, `${prefix}\u{10ffff}`)),
+    )
+    .limit(2);
+  return rows.map(({ id }) => id);
 }
 
 /** The sessions within reach that have writes which the record lacks. */

@@ -1,10 +1,11 @@
 import { TurnlogError } from "../protocol/errors.ts";
-import type { KnownType, Payload, SessionEvent } from "../protocol/events.ts";
+import { type KnownType, type Payload, type SessionEvent, WITH_INFO } from "../protocol/events.ts";
 import { derivedMessageId } from "../protocol/ids.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Message } from "../protocol/messages.ts";
 import type { SessionState, TurnState } from "../protocol/state.ts";
 import { fold } from "../transcript/fold.ts";
+import { infoOf } from "../transcript/hermes-info.ts";
 import type { Transcript } from "../transcript/transcript.ts";
 
 export interface Lease {
@@ -112,9 +113,10 @@ export class Draft {
 
   /** Writes an event that the fold interprets. `extra` holds a caller's own envelope fields. */
   emit<T extends KnownType>(type: T, payload: Payload<T>, extra?: JsonObject): void {
-    if (type.startsWith("session."))
-      this.mint(type, { ...payload, sessionID: this.sessionId }, extra);
-    else this.mint(type, { ...payload }, { managed: true });
+    const isCore = !type.startsWith("session.");
+    const stored: JsonObject = isCore ? { ...payload } : { ...payload, sessionID: this.sessionId };
+    this.mint(type, stored, isCore ? { managed: true } : extra);
+    if (WITH_INFO.has(type)) stored.info = infoOf(this.state);
   }
 
   /** Writes an event of any type, under an id and a time of the service's. */

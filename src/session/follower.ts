@@ -46,14 +46,20 @@ export class Follower {
   readonly #open: (cursor: Cursor) => Promise<Response>;
   readonly #arrivals = new Waiters();
   readonly #queue: string[] = [];
+  readonly #queueLength: number;
   #queued = 0;
   #cursor: Cursor;
   #socket: WebSocket | undefined;
   #isClosed = false;
   #emptySockets = 0;
 
-  private constructor(open: (cursor: Cursor) => Promise<Response>, cursor: Cursor) {
+  private constructor(
+    open: (cursor: Cursor) => Promise<Response>,
+    cursor: Cursor,
+    queueLength: number,
+  ) {
     this.#open = open;
+    this.#queueLength = queueLength;
     this.#cursor = cursor;
   }
 
@@ -63,8 +69,13 @@ export class Follower {
     principal: Principal,
     sessionId: string,
     cursor: Cursor,
+    queueLength = QUEUE_LENGTH,
   ): Promise<Follower> {
-    const follower = new Follower((from) => subscribe(env, principal, sessionId, from), cursor);
+    const follower = new Follower(
+      (from) => subscribe(env, principal, sessionId, from),
+      cursor,
+      queueLength,
+    );
     await follower.#connect();
     return follower;
   }
@@ -107,7 +118,7 @@ export class Follower {
       this.#emptySockets = 0;
       this.#queue.push(String(data));
       this.#queued += String(data).length;
-      if (this.#queued > QUEUE_LENGTH) this.#drop();
+      if (this.#queued > this.#queueLength) this.#drop();
       this.#arrivals.wakeAll();
     });
     const ended = (code?: number): void => {

@@ -56,12 +56,12 @@ function measuresOf(journal: Journal, report: AgentReport): Measures {
 }
 
 /** Hermes' `Info`, as this credential may see it. */
-export function liveInfoOf(journal: Journal, principal: Principal): LiveInfo {
+export function liveInfoOf(journal: Journal, principal: Pick<Principal, "scope">): LiveInfo {
   const report = reportOf(journal, principal);
   return fullInfo(infoOf(journal.now.state), measuresOf(journal, report), report);
 }
 
 /** Hermes' `Usage`, as this credential may see it. */
-export function liveUsageOf(journal: Journal, principal: Principal): LiveUsage {
+export function liveUsageOf(journal: Journal, principal: Pick<Principal, "scope">): LiveUsage {
   return liveInfoOf(journal, principal).usage;
 }

@@ -69,6 +69,10 @@ export class LiveSession {
     return this.state.session.session_id;
   }
 
+  get isLive(): boolean {
+    return this.state.turn.current !== null || this.viewers.hasAny;
+  }
+
   get tenant(): string {
     return this.journal.now.facts.tenant;
   }

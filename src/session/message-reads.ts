@@ -1,5 +1,6 @@
 import { type RawJson, rawArray } from "../platform/reply.ts";
 import { TurnlogError } from "../protocol/errors.ts";
+import type { TranscriptRow } from "../protocol/hermes.ts";
 import { PAGE_LENGTH } from "../protocol/limits.ts";
 import type { MessageOf } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods/index.ts";
@@ -88,10 +89,15 @@ export function contextJson(journal: Journal): RawJson {
 }
 
 /** The whole transcript as Hermes' rows. */
-export function rowsJson(journal: Journal, inlineImages = true): RawJson {
+export function rowsJson(
+  journal: Journal,
+  inlineImages = true,
+  keeps: (row: TranscriptRow) => boolean = () => true,
+): RawJson {
   return rawArray(
     steadyMessages(journal)
       .flatMap((row) => rowsOf(parsed(row), row.position, inlineImages))
+      .filter(keeps)
       .map((row) => JSON.stringify(row)),
   );
 }

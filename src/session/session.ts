@@ -8,6 +8,7 @@ import type { CorePayloads } from "../protocol/core-events.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import type { Cursor } from "../protocol/subscription.ts";
 import type { SessionKey } from "../record/database.ts";
+import { type Activity, activityOf } from "./activity.ts";
 import { type BranchPage, type BranchRange, branchPage, branchRange } from "./branch-source.ts";
 import { eventLines } from "./event-reads.ts";
 import { type BranchOrder, becomeBranch } from "./handlers/branching.ts";
@@ -18,9 +19,12 @@ import type { LiveSession } from "./live-session.ts";
 import { introduce } from "./new-session.ts";
 import { offerKey } from "./offers.ts";
 import { type Rebuilt, rebuildRecord } from "./rebuild.ts";
+import { eventDetail } from "./replay.ts";
+import { savedFile } from "./saved-file.ts";
 import { answerSocket } from "./socket-calls.ts";
 import type { Cut } from "./store/checkpoint.ts";
 import { interrupt } from "./turn/endings.ts";
+import { closeSession } from "./turn/user-commands.ts";
 
 /** What the Worker puts in the URL of a socket's upgrade, as JSON. */
 export interface Subscription {
@@ -61,7 +65,10 @@ export class Session extends DurableObject<Env> {
     socket.close(1000);
     const { session } = this.#holder;
     session?.viewers.remove(socket);
-    if (session && !session.viewers.hasAny) await this.#livenessChanged(session);
+    if (!session || session.viewers.hasAny) return;
+    if (session.state.session.close_on_disconnect)
+      await this.#holder.visible({})?.write(closeSession);
+    await this.#livenessChanged(session);
   }
 
   override webSocketError(socket: WebSocket): Promise<void> {
@@ -105,6 +112,26 @@ export class Session extends DurableObject<Env> {
       await this.#holder.delete();
       return "deleted";
     });
+  }
+
+  activity(principal: Principal): Promise<Outcome<Activity | null>> {
+    return attempt("activity", () => {
+      const session = this.#holder.visible(principal);
+      return session ? activityOf(session, principal, this.ctx.storage.sql.databaseSize) : null;
+    });
+  }
+
+  // For Hermes' gateway and downloads.
+
+  /** An `EventDetail` as JSON. */
+  eventDetail(principal: Principal, endings: number[]): Promise<Outcome<string>> {
+    return attempt("eventDetail", () =>
+      JSON.stringify(eventDetail(this.#require(principal).journal, principal, endings)),
+    );
+  }
+
+  savedFile(epoch: string): Promise<Outcome<Body>> {
+    return attempt("savedFile", () => savedFile(this.#require({}), epoch));
   }
 
   // For the inbox.

@@ -1,3 +1,4 @@
+import { drained, isBackedUp } from "../platform/drained.ts";
 import type { Principal } from "../protocol/access.ts";
 import { logFailure } from "../protocol/failure.ts";
 import { CLOSE } from "../protocol/subscription.ts";
@@ -6,9 +7,6 @@ import { frame } from "./frames.ts";
 
 /** A viewer with this much unread is closed, to resume by cursor: it must never slow the writer. */
 const LAG_BYTES = 4 * 1024 * 1024;
-/** A replay pauses while this much is unread. */
-const REPLAY_BYTES = 1024 * 1024;
-const STALL_MS = 30_000;
 /** With the key cache's own lifetime, this keeps a revocation within its promised minute. */
 const KEY_TRUST_MS = 25_000;
 
@@ -99,19 +97,12 @@ export class Viewer {
   }
 
   get isBackedUp(): boolean {
-    return this.isOpen && this.#socket.bufferedAmount > REPLAY_BYTES;
+    return isBackedUp(this.#socket);
   }
 
-  /** Sockets give no sign when they drain, so this polls. */
   async drained(): Promise<void> {
-    let [unread, since] = [this.#socket.bufferedAmount, Date.now()];
-    for (let pause = 1; this.isBackedUp; pause = Math.min(2 * pause, 100)) {
-      await scheduler.wait(pause);
-      if (this.#socket.bufferedAmount < unread)
-        [unread, since] = [this.#socket.bufferedAmount, Date.now()];
-      if (Date.now() - since > STALL_MS)
-        this.close(CLOSE.resume, "stalled: resume from your cursor");
-    }
+    if (!(await drained(this.#socket)))
+      this.close(CLOSE.resume, "stalled: resume from your cursor");
   }
 
   close(code: number, reason: string): void {

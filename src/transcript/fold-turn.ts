@@ -84,7 +84,8 @@ function during(turn: TurnState, current: CurrentTurn, event: KnownEvent): TurnS
     case "session.request.closed": {
       const { id, method, reason, result = null } = event.payload;
       const requests = turn.requests.filter((request) => request.id !== id);
-      if (reason !== "resolved" && reason !== "timeout") return { ...turn, requests };
+      // These two come with the end of the lease, so no agent is left waiting.
+      if (reason === "interrupted" || reason === "shutdown") return { ...turn, requests };
       const tool_call_id = turn.requests.find((request) => request.id === id)?.tool_call_id ?? null;
       const answer = { request_id: id, method, tool_call_id, reason, result, acknowledged: false };
       return change({ answers: [...current.answers, answer] }, { requests });

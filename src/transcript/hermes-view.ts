@@ -1,6 +1,11 @@
 import type { TranscriptRow } from "../protocol/hermes.ts";
 import { type JsonObject, present } from "../protocol/json.ts";
-import type { AssistantMessage, Message } from "../protocol/messages.ts";
+import type {
+  AssistantMessage,
+  Message,
+  StructuredError,
+  ToolContent,
+} from "../protocol/messages.ts";
 import type { OpenRequest } from "../protocol/state.ts";
 import { displayKind, proseOf, toolInput, toolParts } from "./parts.ts";
 import { previewOf } from "./title.ts";
@@ -8,6 +13,14 @@ import { previewOf } from "./title.ts";
 // How Hermes' methods show a session.
 
 const TOOL_CONTEXT_LENGTH = 80;
+/** Clients draw a diff from the result of these tools. */
+const EDIT_TOOLS: ReadonlySet<string> = new Set([
+  "patch",
+  "write_file",
+  "edit_file",
+  "edit",
+  "write",
+]);
 
 type RowBody = Pick<TranscriptRow, "role"> & Partial<TranscriptRow>;
 
@@ -17,6 +30,18 @@ export const toSeconds = (ms: number): number => ms / 1000;
 export function toolContext(input: JsonObject): string {
   const first = Object.values(input).find((value) => typeof value === "string");
   return previewOf(first ?? "", TOOL_CONTEXT_LENGTH - 3);
+}
+
+export function resultText(content: ToolContent[]): string {
+  return content
+    .flatMap((item) =>
+      item.type === "text"
+        ? item.text
+        : item.type === "file"
+          ? `[file: ${item.name ?? item.mime}]`
+          : [],
+    )
+    .join("\n");
 }
 
 function assistantRows(message: AssistantMessage): RowBody[] {
@@ -30,6 +55,8 @@ function assistantRows(message: AssistantMessage): RowBody[] {
       context: toolContext(args),
       args,
       tool_call_id: part.id,
+      ...(EDIT_TOOLS.has(part.name) &&
+        part.state.status === "completed" && { content: resultText(part.state.content) }),
     };
   });
   if (text.trim() === "" && reasoning === "") return tools;
@@ -65,7 +92,10 @@ export function rowsOf(message: Message, position: number, inlineImages = true):
     row_id: position,
     message_id: message.id,
     timestamp: toSeconds((message as AssistantMessage).time.created),
-    ...present({ display_kind }),
+    ...present({
+      display_kind,
+      display_metadata: (message as AssistantMessage).metadata?.display_metadata,
+    }),
   }));
 }
 
@@ -82,4 +112,27 @@ export function approvalOf({ id, params }: OpenRequest): {
     request_id: id,
     choices: Array.isArray(params.choices) ? params.choices : offered,
   };
+}
+
+/** A request's params as a Hermes client expects them. */
+export function requestOf(request: OpenRequest): JsonObject {
+  const { id, method, params, tool_call_id, opened_at, expires_at } = request;
+  if (method === "approval") return approvalOf(request);
+  if (method !== "connection") return params;
+  const deadline = expires_at !== null && {
+    deadline_at: toSeconds(expires_at),
+    timeout_seconds: toSeconds(expires_at - opened_at),
+  };
+  return { op_id: id, seq: 0, targets: [], ...deadline, ...present({ tool_call_id }), ...params };
+}
+
+/** How a failed turn is described, in its ending and in a snapshot. */
+export function failureOf({ type, message, status }: StructuredError) {
+  const retryable = status === undefined || status === 408 || status === 429 || status >= 500;
+  return {
+    status: "error",
+    error: message,
+    recoverable: true,
+    error_surface: { layer: status === undefined ? "runtime" : "provider", code: type, retryable },
+  } as const;
 }

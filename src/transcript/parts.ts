@@ -34,6 +34,13 @@ export function proseOf(message: AssistantMessage, kind: PartKind, separator = "
     .join(separator);
 }
 
+/** All that a model wrote in these messages, as its deltas add up. */
+export function turnProse(messages: readonly Message[], kind: PartKind): string {
+  return messages
+    .map((message) => (message.type === "assistant" ? proseOf(message, kind) : ""))
+    .join("");
+}
+
 /** What a person or a model said in a message: no reasoning, tools or notices. */
 export function spokenText(message: Message): string {
   if (message.type === "user") return message.text;

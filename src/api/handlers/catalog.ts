@@ -6,6 +6,7 @@ import { newestEvents, type RecordedEvent } from "../../record/events.ts";
 import { search } from "../../record/search.ts";
 
 import { listSessions, sessionsToPurge } from "../../record/sessions.ts";
+import { purgeTrees } from "../../record/spawn-trees.ts";
 import { reportUsage, toMs } from "../../record/usage.ts";
 import { catchUp, forEachSession } from "../forward.ts";
 import type { Caller, WorkerHandlers } from "./handler.ts";
@@ -92,6 +93,7 @@ export const catalogHandlers = {
       // A record restored from a backup can hold sessions that have since been deleted.
       if (outcome === "absent") unwrap(await stub.rebuildRecord({ tenant: principal.tenant, id }));
     });
+    await purgeTrees(db, principal, before);
     return { deleted, done: ids.length <= PURGED_PER_CALL };
   },
 } satisfies WorkerHandlers;

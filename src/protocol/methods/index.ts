@@ -1,7 +1,9 @@
 import type { z } from "zod";
 import { catalogMethods } from "./catalog.ts";
 import { credentialMethods } from "./credentials.ts";
+import { liveMethods } from "./live.ts";
 import { messageMethods } from "./messages.ts";
+import { overviewMethods } from "./overview.ts";
 import { promptMethods } from "./prompts.ts";
 import { recordMethods } from "./record.ts";
 import { sessionMethods } from "./sessions.ts";
@@ -12,7 +14,9 @@ import { turnMethods } from "./turns.ts";
 /** The method table. Routes, sockets, OpenAPI, the client's types and the reference all read it. */
 export const methods = {
   ...sessionMethods,
+  ...liveMethods,
   ...catalogMethods,
+  ...overviewMethods,
   ...promptMethods,
   ...turnMethods,
   ...messageMethods,

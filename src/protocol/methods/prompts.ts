@@ -2,11 +2,15 @@ import { z } from "zod";
 import { checkAgent } from "../access.ts";
 import { TurnlogError } from "../errors.ts";
 import { count, id, jsonObject, metadata } from "../fields.ts";
+import { LIMITS } from "../limits.ts";
 import { attachments } from "../messages.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
+import { joinParts, promptParts } from "../prompt-parts.ts";
 import { modelChoice } from "../state.ts";
 
 // What people do to a turn.
+
+const flag = z.boolean().nullish();
 
 export const promptFields = {
   text: z.string(),
@@ -54,11 +58,24 @@ export const promptMethods = {
     may: MAY.chat,
     params: inSession.extend({
       ...promptFields,
+      text: z.union([z.string(), promptParts]).describe("Text, or text and image parts"),
+      display_kind: id.nullish().describe("`hidden` keeps the prompt from people"),
       queued: z.boolean().nullish().describe("When busy, only queue, whatever `when_busy` says"),
       when_busy: z.enum(["queue", "steer", "redirect"]).nullish().describe("Default `queue`"),
       truncate_before_message_id: id
         .nullish()
         .describe("Rewind to this message in the same commit, as editing a prompt needs"),
+      truncate_before_row_id: count.nullish().describe("The same by a prompt's `row_id`"),
+      truncate_before_user_ordinal: count.nullish().describe("The same by counting prompts from 0"),
+      confirm_truncate: flag.describe("Needed with a row or an ordinal"),
+      confirm_empty_truncate: flag.describe("Needed too when that names the first prompt"),
+      confirm_deep_truncate: flag,
+      rebind_survivor_row_ids: z.union([z.boolean(), z.array(z.unknown())]).nullish(),
+      interrupted: flag,
+      surface: id.nullish(),
+      voice_turn: flag,
+      voice_context: z.string().max(LIMITS.metadataLength).nullish(),
+      title_preview: z.string().max(LIMITS.metadataLength).nullish(),
       ...idempotent,
     }),
     result: z.object({
@@ -68,7 +85,7 @@ export const promptMethods = {
       seq: count.describe("Of the prompt's `user_message.sent`"),
     }),
     check(params, principal) {
-      checkPrompt(params);
+      checkPrompt(joinParts(params));
       for (const { name } of params.agents ?? []) checkAgent(principal, name);
     },
   }),

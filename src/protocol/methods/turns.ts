@@ -16,7 +16,9 @@ export const signal = z
     type: z.enum(["steer", "redirect", "answer"]),
     text: z.string().optional(),
     request_id: z.string().optional(),
-    result: jsonObject.nullish().describe("Null when the request timed out"),
+    result: jsonObject
+      .nullish()
+      .describe("Null when the request timed out or the session was closed"),
   })
   .meta({ id: "Signal" });
 
@@ -27,7 +29,9 @@ const pendingCall = z.object({
   input: jsonObject,
   request_id: z.string(),
   method: requestMethod,
-  result: jsonObject.nullable().describe("Null when the request timed out"),
+  result: jsonObject
+    .nullable()
+    .describe("Null when the request timed out or the session was closed"),
 });
 
 export const turn = z

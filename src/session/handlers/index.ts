@@ -5,21 +5,27 @@ import { TurnlogError } from "../../protocol/errors.ts";
 import type { Method } from "../../protocol/method.ts";
 import { type MethodName, methods } from "../../protocol/methods/index.ts";
 import type { Holder } from "../holder.ts";
+import { arrangingHandlers } from "./arranging.ts";
 import { branchingHandlers } from "./branching.ts";
 import { compressHandlers } from "./compress.ts";
 import { creationHandlers } from "./creation.ts";
+import { describingHandlers } from "./describing.ts";
 import { messageHandlers } from "./messages.ts";
+import { lenientHandlers, openingHandlers } from "./opening.ts";
 import { settingsHandlers } from "./settings.ts";
 import { storageHandlers } from "./storage.ts";
 import { turnHandlers } from "./turns.ts";
 
-const holderHandlers = { ...creationHandlers, ...storageHandlers };
+const holderHandlers = { ...creationHandlers, ...storageHandlers, ...lenientHandlers };
 const sessionHandlers = {
   ...turnHandlers,
   ...messageHandlers,
   ...compressHandlers,
   ...branchingHandlers,
   ...settingsHandlers,
+  ...openingHandlers,
+  ...describingHandlers,
+  ...arrangingHandlers,
 };
 
 /** The methods that a session's own object answers. */

@@ -97,11 +97,12 @@ export function endProse(
     inOpenStep && given.ordinal === undefined ? partToEnd(draft, kind, given.text) : undefined;
   const step = open && implied !== undefined ? open : contentStep(draft, given.assistantMessageID);
   const ordinal = implied ?? partOf(draft, step, kind, given.ordinal);
-  const { text = proseParts(assistantMessage(draft, step.message_id), kind)[ordinal]?.text ?? "" } =
-    given;
+  const sent = proseParts(assistantMessage(draft, step.message_id), kind)[ordinal]?.text ?? "";
+  const { text = sent, streamed: _serviceOwned, ...payload } = given;
+  const added = text.length > sent.length && text.startsWith(sent) && { streamed: sent.length };
   draft.emit(
     `session.${kind}.ended`,
-    { ...given, assistantMessageID: step.message_id, ordinal, text },
+    { ...payload, assistantMessageID: step.message_id, ordinal, text, ...added },
     extra,
   );
 }

@@ -3,10 +3,11 @@ import type { Params, Result } from "../../protocol/methods/index.ts";
 import type { Correction } from "../../protocol/state.ts";
 import { rowsOf } from "../../transcript/hermes-view.ts";
 import type { Draft } from "../draft.ts";
+import { promptOf, rewindTarget } from "../prompt-input.ts";
 import { requireIdle } from "./current.ts";
 import { interrupt } from "./endings.ts";
 import { cancelQueued, submit } from "./prompts.ts";
-import { answer } from "./requests.ts";
+import { answer, withdrawAll } from "./requests.ts";
 
 // The turn's state machine, as people drive it.
 
@@ -30,8 +31,13 @@ export function submitPrompt(
   const identity = edited == null || edited !== params.message_id ? params.message_id : undefined;
   return draft.once("submit", params.idempotency_key, () =>
     draft.once("prompt", identity, () => {
-      if (edited != null) rewind(draft, edited);
-      return submit(draft, params, params.queued ? "queue" : (params.when_busy ?? "queue"));
+      const target = rewindTarget(draft, params);
+      if (target !== undefined) rewind(draft, target);
+      return submit(
+        draft,
+        promptOf(params),
+        params.queued ? "queue" : (params.when_busy ?? "queue"),
+      );
     }),
   );
 }
@@ -99,4 +105,10 @@ export function respondToApproval(
     const result = { choice: params.choice ?? "deny", ...(params.all && { all: true }) };
     return { resolved: approval ? answer(draft, approval.id, result) : 0 };
   });
+}
+
+/** The people have left. An agent that waits for them gets an empty answer, and its turn goes on. */
+export function closeSession(draft: Draft): void {
+  withdrawAll(draft, "session_closed");
+  if (draft.turn.last?.outcome === "failed") draft.emit("session.closed", {});
 }

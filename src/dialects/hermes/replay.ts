@@ -1,0 +1,44 @@
+import type { Caller } from "../../api/handlers/handler.ts";
+import { sessionStub } from "../../platform/env.ts";
+import { unwrap } from "../../platform/outcome.ts";
+import { interpreted } from "../../protocol/event-kinds.ts";
+import { type SessionEvent, WITH_INFO } from "../../protocol/events.ts";
+import type { Result } from "../../protocol/methods/index.ts";
+import type { EventDetail } from "../../session/replay.ts";
+import { fromGatewaySeq, toGatewaySeq, translate } from "./events.ts";
+
+export type Replay = Result<"session.events.since">;
+
+/** Asks the session only when one of the events needs it, which no delta does. */
+export async function detailFor(
+  { env, principal }: Caller,
+  events: SessionEvent[],
+): Promise<EventDetail> {
+  const needing = events.filter((event) => WITH_INFO.has(event.type) && interpreted(event));
+  if (!needing[0]) return { report: {}, replies: {} };
+  const endings = needing.filter(({ type }) => type === "turn.completed").map(({ seq }) => seq);
+  const session = sessionStub(env, principal.tenant, needing[0].sessionId);
+  return JSON.parse(unwrap(await session.eventDetail(principal, endings)));
+}
+
+/** `replay` answers for `fromGatewaySeq(lastSeen)`, and holds whole events as the log stores them. */
+export async function translateReplay(
+  caller: Caller,
+  replay: Replay,
+  lastSeen: number,
+): Promise<Replay> {
+  const stored = replay.events as (Replay["events"][number] & SessionEvent)[];
+  const detail = await detailFor(caller, stored);
+  const events = stored
+    .flatMap((event) => translate(event, detail))
+    .filter(({ seq }) => seq > lastSeen);
+  // A Hermes client builds text from deltas alone, so any that were dropped leave it a hole.
+  const hasGap = stored.length < replay.latest_seq - fromGatewaySeq(lastSeen);
+  return {
+    ...replay,
+    events,
+    count: events.length,
+    latest_seq: toGatewaySeq(replay.latest_seq),
+    truncated: replay.truncated || hasGap,
+  };
+}

@@ -1,0 +1,222 @@
+import { z } from "zod";
+import { TurnlogError } from "../errors.ts";
+import { count, id, jsonObject } from "../fields.ts";
+import { contextSource, liveInfo, liveUsage, seconds, transcriptRow } from "../hermes.ts";
+import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
+import { agentReport, contextFile } from "../report.ts";
+import { turnStatus } from "../state.ts";
+import { directory } from "./sessions.ts";
+
+// Hermes' calls that open, describe and arrange one session.
+
+const flag = z.boolean().nullish();
+const text = z.string();
+const cols = count.nullish();
+
+const openRequests = z.array(z.object({ id: text, method: text, params: jsonObject }));
+
+const inflightTurn = z.object({
+  user: text,
+  assistant: text.describe("The reply so far"),
+  streaming: z.boolean(),
+  display_kind: text.optional(),
+  display_metadata: z.unknown().optional(),
+  corrections: z.array(text).optional(),
+  correction_offsets: z.array(count).optional().describe("UTF-16 units of `assistant`"),
+  status: z.literal("error").optional(),
+  error: text.optional(),
+  recoverable: z.boolean().optional(),
+  error_surface: z.object({ layer: text, code: text, retryable: z.boolean() }).optional(),
+});
+export type InflightTurn = z.infer<typeof inflightTurn>;
+
+const snapshot = z
+  .object({
+    session_id: text,
+    stored_session_id: text,
+    session_key: text,
+    resumed: text.optional(),
+    message_count: count,
+    messages: z.array(transcriptRow).describe("Without what `inflight` holds of a running turn"),
+    messages_omitted: z.boolean(),
+    hydrating: z.boolean().optional(),
+    info: liveInfo,
+    running: z.boolean(),
+    status: turnStatus,
+    started_at: seconds,
+    turn_started_at: seconds.nullable(),
+    inflight: inflightTurn.nullable(),
+    queued: z.object({ user: text }).optional(),
+    pending_approval: jsonObject.optional(),
+    pending_connection: jsonObject.optional(),
+    open_requests: openRequests,
+    todo_state: z.object({ todos: z.array(jsonObject), revision: count }).optional(),
+    auto_continue: z.object({ attempt: count, interrupted_at: seconds }).optional(),
+    seq: count.describe("The snapshot shows every event up to here"),
+  })
+  .meta({ id: "HermesSnapshot" });
+
+const replayedEvent = z.object({
+  type: text,
+  session_id: text,
+  seq: count,
+  payload: jsonObject.optional(),
+});
+export type ReplayedEvent = z.infer<typeof replayedEvent>;
+
+const workspace = {
+  cwd: text.nullish(),
+  branch: id.nullish().describe("The git branch there"),
+  git_repo_root: directory.nullish(),
+  ...idempotent,
+};
+
+const idOrPrefix = "An id, or the start of exactly one";
+
+export const liveMethods = {
+  "session.resume": method({
+    summary: "Open a session by its id or exact title: its rows, and the turn in progress.",
+    may: MAY.read,
+    params: inSession.extend({
+      cols,
+      source: id.or(z.literal("")).nullish().describe("Kept if the session has none"),
+      inline_images: flag.describe("False shows images as `[image]`"),
+      omit_messages: flag,
+      defer_history: flag.describe("Leave the rows out, unless the session is live"),
+      lazy: flag,
+      eager_build: flag,
+      close_on_disconnect: flag,
+    }),
+    result: snapshot,
+    blank: { session_id: "missingSessionId" },
+    absent: "notStored",
+  }),
+  "session.activate": method({
+    summary: "Read a session's rows, and the turn in progress.",
+    may: MAY.read,
+    params: inSession.extend({ cols, omit_messages: flag }),
+    result: snapshot,
+  }),
+  "session.close": method({
+    summary: "Withdraw a session's open requests and forget its failed turn. A turn goes on.",
+    may: MAY.chat,
+    params: inSession.extend(idempotent),
+    result: z.object({ closed: z.boolean(), messages: z.array(text) }),
+  }),
+  "session.set_hidden": method({
+    summary: "Keep a session out of lists, or show it again.",
+    may: MAY.chat,
+    params: anyProfile.extend({
+      session_id: id.describe(idOrPrefix),
+      hidden: z.boolean(),
+      ...idempotent,
+    }),
+    result: z.object({ hidden: z.boolean(), session_key: text }),
+    blank: { hidden: "blankValue" },
+  }),
+  "session.archive": method({
+    summary: "Archive a session, or bring it back. Its messages are kept.",
+    may: MAY.chat,
+    params: anyProfile.extend({
+      session_id: id.nullish().describe(idOrPrefix),
+      session_key: id.nullish().describe("The same as `session_id`"),
+      archived: flag.describe("Default true"),
+      ...idempotent,
+    }),
+    result: z.object({ archived: z.boolean(), session_key: text }),
+    blank: { session_id: "missingSessionId", session_key: "missingSessionId" },
+    target: (params) => params.session_key ?? params.session_id ?? "",
+    check({ session_id, session_key }) {
+      if (session_id != null || session_key != null) return;
+      throw new TurnlogError("missingSessionId", "expected `session_id` or `session_key`");
+    },
+  }),
+  "session.workspace.move": method({
+    summary: "Set a session's directory and git fields, during a turn too.",
+    may: MAY.chatOrAgent,
+    params: anyProfile.extend({ session_key: id, ...workspace }),
+    result: z.object({ cwd: text, branch: text.nullable(), git_repo_root: text.nullable() }),
+    blank: { session_key: "notStored" },
+    absent: "notStored",
+    target: (params) => params.session_key,
+  }),
+  "session.cwd.set": method({
+    summary: "Set a session's directory, between turns.",
+    may: MAY.chatOrAgent,
+    params: inSession.extend(workspace),
+    result: liveInfo,
+  }),
+  "terminal.resize": method({
+    summary: "Set the width that an agent should write for.",
+    may: MAY.chat,
+    params: inSession.extend({ cols: cols.describe("Default 80"), ...idempotent }),
+    result: z.object({ cols: count }),
+  }),
+  "session.report": method({
+    summary: "Tell the service what only an agent knows. Each key given replaces its last value.",
+    may: MAY.agent,
+    params: inSession.extend({
+      ...agentReport.shape,
+      branch: id.or(z.literal("")).nullish().describe("The git branch; empty for none"),
+      git_repo_root: directory.nullish(),
+      ...idempotent,
+    }),
+    result: liveInfo,
+  }),
+  "session.save": method({
+    summary: "Get a short-lived URL that downloads the session as a file for `session.import`.",
+    may: MAY.read,
+    params: inSession,
+    result: z.object({ file: text, expires_at: z.number().describe("Unix milliseconds") }),
+  }),
+  "session.status": method({
+    summary: "Describe a session in a few lines of text.",
+    may: MAY.read,
+    params: inSession,
+    result: z.object({ output: text }),
+  }),
+  "session.history": method({
+    summary: "The whole transcript as Hermes' rows, summarised turns included.",
+    may: MAY.read,
+    params: inSession,
+    result: z.object({ count, messages: z.array(transcriptRow) }),
+  }),
+  "session.usage": method({
+    summary: "A session's tokens and cost, and how full its context is.",
+    may: MAY.read,
+    params: inSession,
+    result: liveUsage.extend({
+      credits_lines: agentReport.shape.credits_lines,
+      credits_usage_window: agentReport.shape.credits_usage_window,
+    }),
+  }),
+  "session.context_breakdown": method({
+    summary: "What fills the context: the conversation, and what the agent has reported.",
+    may: MAY.read,
+    params: inSession,
+    result: z.object({
+      categories: z.array(z.object({ id: text, label: text, color: text, tokens: count })),
+      context_max: count.describe("0 until the agent reports it"),
+      context_used: count,
+      context_percent: count,
+      estimated_total: count,
+      context_estimated: z.boolean(),
+      context_source: contextSource,
+      model: text,
+      context_files: z.array(contextFile),
+    }),
+  }),
+  "session.events.since": method({
+    summary: "The events after a cursor, deltas included. An unknown session has none.",
+    may: MAY.read,
+    params: inSession.extend({ last_seen: count.nullish(), replay_epoch: text.nullish() }),
+    result: z.object({
+      events: z.array(replayedEvent),
+      latest_seq: count,
+      truncated: z.boolean().describe("The events do not join the cursor to the present"),
+      count,
+      epoch: text,
+      open_requests: openRequests,
+    }),
+  }),
+};
