@@ -33,36 +33,34 @@ export const downloadHandlers = {
       .sign(await signingKey(rootKeyOf(env), "downloads"));
     const stamp = new Date().toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "_");
     return {
-      file: `${origin}/downloads/${pass}/hermes_conversation_${stamp}.json`,
+      // Logs keep a path, and leave the query out.
+      file: `${origin}/downloads/hermes_conversation_${stamp}.json?pass=${pass}`,
       expires_at: expiry * 1000,
     };
   },
 } satisfies WorkerHandlers;
 
-export const downloadRoutes = new Hono<AppEnv>().get(
-  "/downloads/:pass/:name{\\w+\\.json}",
-  async (c) => {
-    const key = await signingKey(rootKeyOf(c.env), "downloads");
-    const download = await jwtVerify<{ download: Download }>(c.req.param("pass"), key, {
-      algorithms: ["HS256"],
-    }).then(
-      ({ payload }) => payload.download,
-      () => undefined,
+export const downloadRoutes = new Hono<AppEnv>().get("/downloads/:name{\\w+\\.json}", async (c) => {
+  const key = await signingKey(rootKeyOf(c.env), "downloads");
+  const download = await jwtVerify<{ download: Download }>(c.req.query("pass") ?? "", key, {
+    algorithms: ["HS256"],
+  }).then(
+    ({ payload }) => payload.download,
+    () => undefined,
+  );
+  if (!download || (download.keyId && !(await activeKey(c.env.DB, download.keyId)))) {
+    throw new TurnlogError(
+      "unauthenticated",
+      "this link is not valid, or no longer: call session.save",
     );
-    if (!download || (download.keyId && !(await activeKey(c.env.DB, download.keyId)))) {
-      throw new TurnlogError(
-        "unauthenticated",
-        "this link is not valid, or no longer: call session.save",
-      );
-    }
-    const stub = sessionStub(c.env, download.tenant, download.sessionId);
-    return new Response(unwrap(await stub.savedFile(download.epoch)), {
-      headers: {
-        "content-type": "application/json",
-        "content-disposition": `attachment; filename="${c.req.param("name")}"`,
-        "cache-control": "no-store",
-        "x-content-type-options": "nosniff",
-      },
-    });
-  },
-);
+  }
+  const stub = sessionStub(c.env, download.tenant, download.sessionId);
+  return new Response(unwrap(await stub.savedFile(download.epoch)), {
+    headers: {
+      "content-type": "application/json",
+      "content-disposition": `attachment; filename="${c.req.param("name")}"`,
+      "cache-control": "no-store",
+      "x-content-type-options": "nosniff",
+    },
+  });
+});

@@ -35,7 +35,7 @@ export interface CallOptions {
 }
 
 function baseUrl(input: string | URL): string {
-  const url = URL.canParse(input) ? new URL(input) : undefined;
+  const url = URL.canParse(`${input}`) ? new URL(input) : undefined;
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     throw new TurnlogError("badParams", "url: expected an http:// or https:// address");
   }

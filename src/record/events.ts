@@ -6,6 +6,15 @@ import { events, sessions } from "./schema.ts";
 /** Bounds one query's result to a few megabytes. */
 const QUERY_ROWS = 2000;
 
+/** Keeps a read that counts nothing to about 25 queries. */
+const UNCOUNTED_ROWS = 25 * QUERY_ROWS;
+
+interface Query {
+  sessionIds: string[];
+  types: string[];
+  limit: number;
+}
+
 export interface RecordedEvent {
   seq: number;
   /** Undefined when the event is too large for the record. */
@@ -36,11 +45,43 @@ function toEvent({
   return { seq, json: payload === null ? undefined : `${envelope},"payload":${payload}${end}` };
 }
 
+/**
+ * The sessions, in groups whose events fit in one query. A high limit alone would give each session
+ * a query of its own, more than a request may make, so then their events are counted first.
+ */
+async function groupsOf(
+  db: RecordDatabase,
+  { tenant }: Principal,
+  query: Query,
+): Promise<string[][]> {
+  const ids = [...new Set(query.sessionIds)];
+  const sizes =
+    ids.length === 1 || ids.length * query.limit <= UNCOUNTED_ROWS
+      ? ids.map((id) => ({ id, size: query.limit }))
+      : await db.all<{ id: string; size: number }>(sql`
+      select wanted.value as id, (select count(*) from (
+        select 1 from ${events}
+        where ${events.tenant} = ${tenant} and ${events.sessionId} = wanted.value
+          and ${oneOf(events.type, query.types)} limit ${query.limit})) as size
+      from json_each(${JSON.stringify(ids)}) wanted order by wanted.key`);
+  const groups: string[][] = [];
+  let room = 0;
+  for (const { id, size } of sizes) {
+    if (size >= room) {
+      groups.push([]);
+      room = QUERY_ROWS;
+    }
+    groups.at(-1)?.push(id);
+    room -= size;
+  }
+  return groups;
+}
+
 /** Each session's newest events of some types, newest first. A session may come in several parts. */
 export async function* newestEvents(
   db: RecordDatabase,
   principal: Principal,
-  query: { sessionIds: string[]; types: string[]; limit: number },
+  query: Query,
 ): AsyncGenerator<[sessionId: string, events: RecordedEvent[]]> {
   const read = (ids: string[], before: number, limit: number): Promise<Row[]> =>
     db.all<Row>(sql`
@@ -55,20 +96,14 @@ export async function* newestEvents(
           order by seq desc limit ${limit})
       order by wanted.key, found.seq desc`);
 
-  const ids = [...new Set(query.sessionIds)];
-  const groupSize = Math.max(1, Math.floor(QUERY_ROWS / query.limit));
-  for (let start = 0; start < ids.length; start += groupSize) {
+  for (const group of await groupsOf(db, principal, query)) {
     let before = Number.MAX_SAFE_INTEGER;
     // Only a group of one session takes more than one round.
     for (let left = query.limit; left > 0; left -= QUERY_ROWS) {
-      const rows = await read(
-        ids.slice(start, start + groupSize),
-        before,
-        Math.min(left, QUERY_ROWS),
-      );
+      const rows = await read(group, before, Math.min(left, QUERY_ROWS));
       for (const [id, own] of Map.groupBy(rows, (row) => row.session_id))
         yield [id, own.map(toEvent)];
-      if (rows.length < QUERY_ROWS) break;
+      if (group.length > 1 || rows.length < QUERY_ROWS) break;
       before = rows.at(-1)?.seq ?? 0;
     }
   }

@@ -1,5 +1,6 @@
 import { beforeAll, expect, it } from "vitest";
 import { app } from "../../src/api/app.ts";
+import { CLOSE } from "../../src/protocol/subscription.ts";
 import { clientOf, newTenant, request, root, until } from "../worker.ts";
 
 // Every route of the app, against every credential that must get nothing from it.
@@ -46,7 +47,10 @@ async function visit(
   { sessionId = id, inUrl = false } = {},
 ) {
   const [method, pattern] = route.split(" ");
-  const path = pattern.replace(":method", "message.list").replace(/:[^/]+|\*/g, sessionId);
+  const path = pattern
+    .replace(":method", "message.list")
+    .replace(/:name\{.*/, "file.json")
+    .replace(/:[^/]+|\*/g, sessionId);
   const call = { jsonrpc: "2.0", id: 1, method: "message.list", params: { session_id: sessionId } };
   const response = await request(inUrl && credential ? `${path}?token=${credential}` : path, {
     method,
@@ -58,11 +62,21 @@ async function visit(
   });
   const { status, webSocket, headers } = response;
   if (webSocket) {
-    const first = new Promise((resolve) => webSocket.addEventListener("message", resolve));
+    let text = "";
+    const { promise, resolve } = Promise.withResolvers();
+    // A page cannot read the status of a refused upgrade, so a socket may refuse with a close code.
+    webSocket.addEventListener("close", ({ code }) =>
+      resolve(code === CLOSE.credential ? 401 : code),
+    );
+    webSocket.addEventListener("message", ({ data }) => {
+      text += data;
+      if (JSON.parse(data).id === call.id) resolve(status);
+    });
     webSocket.accept();
-    const { data } = await first;
+    webSocket.send(JSON.stringify(call));
+    const outcome = await promise;
     webSocket.close(1000);
-    return { status, text: data };
+    return { status: outcome, text };
   }
   if (!headers.get("content-type")?.includes("event-stream"))
     return { status, text: await response.text() };
@@ -94,12 +108,19 @@ it("shows the owner what the others were refused", async () => {
   for (const route of [
     "POST /rpc/:method",
     "POST /rpc",
+    "GET /api/ws",
     "GET /sessions/:id/ws",
     "GET /sessions/:id/events",
   ]) {
     expect(routes).toContain(route);
     expect((await visit(route, owner.credential)).text).toContain(TEXT);
   }
+});
+
+it("keeps a download's pass out of its path, which logs hold", async () => {
+  const { pathname, search } = new URL((await owner.call("session.save", { session_id: id })).file);
+  expect((await request(pathname)).status).toBe(401);
+  expect(await (await request(pathname + search)).text()).toContain(TEXT);
 });
 
 it("lets no chat token supply what agents trust", async () => {

@@ -1,6 +1,7 @@
 import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import { activeKey } from "../../src/record/keys.ts";
+import { Session } from "../../src/session/session.ts";
 import { gist, newTenant, recordRows, root, until, userMessage } from "../worker.ts";
 
 let api;
@@ -166,4 +167,28 @@ describe("record.rebuild", () => {
     expect(outcome).toMatchObject({ pending: 1 });
     await until(async () => expect(await texts()).toEqual(["one", "1"]));
   });
+});
+
+it("reads many sessions and many large events with a few queries and subrequests", async () => {
+  const payload = { text: "x".repeat(100_000) };
+  const events = Array.from({ length: 60 }, (_, n) => ({
+    sessionId: id,
+    eventId: `${n}`,
+    timestamp: 1,
+    type: "note",
+    payload: n % 5 ? payload : {},
+  }));
+  await api.call("storage:sessionEvent.appendMany", { events });
+  await listed();
+  const queries = vi.spyOn(Object.getPrototypeOf(env.DB), "prepare");
+  const subrequests = vi.spyOn(Session.prototype, "eventsAt");
+  const sessionIds = [...Array.from({ length: 999 }, (_, n) => `${n}`), id];
+  const { eventsBySession } = await api.call("storage:sessionEvent.getEventsBySessions", {
+    sessionIds,
+    types: ["note"],
+    limitPerSession: 5000,
+  });
+  expect(eventsBySession[id]).toMatchObject(events.toReversed());
+  expect(queries.mock.calls.length).toBeLessThan(10);
+  expect(subrequests).toHaveBeenCalledTimes(2);
 });

@@ -3,6 +3,7 @@ import { type AppEnv, callerAs, callerOf } from "../../api/context.ts";
 import { rootKeyOf } from "../../api/credentials.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
 import type { Env } from "../../platform/env.ts";
+import { countCall } from "../../platform/rate.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import { randomHex, sha256 } from "../../protocol/ids.ts";
 import { CLOSE } from "../../protocol/subscription.ts";
@@ -32,6 +33,7 @@ async function callerWith(c: Context<AppEnv>, ticket: string | undefined): Promi
 export const hermesRoutes = new Hono<AppEnv>()
   .post("/api/auth/ws-ticket", async (c) => {
     const { env, principal } = await callerOf(c);
+    countCall(env, principal);
     const ticket = randomHex(48);
     const expiresAt = Math.min(
       Date.now() + TICKET_TTL_S * 1000,

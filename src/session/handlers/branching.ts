@@ -90,7 +90,12 @@ export async function becomeBranch(holder: Holder, order: BranchOrder): Promise<
     origin: { kind: "branch", cut },
     owesParent: true,
   });
-  if (!holder.within(principal)) holder.create(info, facts);
+  const made = holder.within(principal) ?? holder.create(info, facts);
+  const isRepeat =
+    made.journal.now.facts.origin.kind === "branch" &&
+    made.state.session.parent_session_id === info.parent_session_id;
+  if (!isRepeat)
+    throw new TurnlogError("conflict", "idempotency_key: this key made another session");
   await holder.copied();
   const child = holder.visible(principal);
   if (!child) throw new TurnlogError("unavailable", "the branch is not ready; repeat the call");

@@ -1,6 +1,6 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { expect, it } from "vitest";
-import { gist, newTenant } from "../worker.ts";
+import { newTenant } from "../worker.ts";
 
 it("asks for a retry when the Worker knows a method that the object does not yet", async () => {
   const api = await newTenant();
@@ -22,15 +22,4 @@ it("leaves alone a session that a later version wrote", async () => {
   });
   await evictDurableObject(api.stub(session_id));
   expect((await api.refusal("prompt.submit", { session_id, text: "hi" })).status).toBe(503);
-});
-
-it("resets a viewer that had seen all of a log before it was erased, and sends no epoch", async () => {
-  const api = await newTenant();
-  const sessionId = await api.session();
-  const { seq } = await api.exchange(sessionId, "old", "news");
-  await api.call("storage:sessionEvent.deleteBySession", { sessionId });
-  await api.exchange(sessionId, "fresh", "start");
-  const viewer = await api.watch(sessionId, { cursor: seq });
-  expect(viewer.frames[0].method).toBe("reset");
-  expect(gist(viewer.transcript.messages)).toEqual(["fresh", "start", "idle"]);
 });

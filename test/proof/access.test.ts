@@ -1,0 +1,160 @@
+import { afterAll, beforeAll, expect, it, vi } from "vitest";
+import { Turnlog } from "../../src/client/index.ts";
+import { admit } from "../../src/protocol/admit.ts";
+import { methods } from "../../src/protocol/methods/index.ts";
+import { startService } from "../service.ts";
+import { ParamsMaker } from "./params.ts";
+import { figures, IS_LONG, post, SEED, seeded, startEndpoint } from "./setting.ts";
+
+// Every method of the table, against every credential that must not reach a session or change it.
+
+const SAMPLES = IS_LONG ? 10 : 2;
+const TEXT = "privatesentence";
+const service = await startService();
+const { url } = service;
+const root = new Turnlog(service);
+const tenant = "owner";
+const session_id = "owned";
+const maker = new ParamsMaker(seeded(SEED));
+
+let owner: Turnlog;
+let endpoint;
+let ended: Record<string, string | undefined>;
+let outsiders: Record<string, string>;
+let scoped: Record<string, string>;
+let before: unknown;
+let calls = 0;
+
+async function state() {
+  const { session, turn, seq, epoch } = await owner.call("session.get", { session_id });
+  return { session, turn, seq, epoch };
+}
+
+beforeAll(async () => {
+  endpoint = await startEndpoint();
+  const newKey = (params = {}) => root.call("key.create", { tenant, name: "test", ...params });
+  owner = new Turnlog({ url, key: (await newKey()).key });
+  const token = async (params) => (await owner.call("token.create", params)).token;
+  const expired = await token({ scope: "agent", all_profiles: true, ttl_s: 1 });
+  const revoked = await newKey();
+  await root.call("key.revoke", { id: revoked.id });
+  ended = { none: undefined, expired, revoked: revoked.key };
+
+  const profile = "owner";
+  const messages = [{ role: "user", text: TEXT }];
+  await owner.call("session.create", {
+    session_id,
+    profile,
+    title: TEXT,
+    metadata: { TEXT },
+    messages,
+  });
+  await owner.call("session.create", { session_id: "neighbour", profile });
+  // One turn to claim, and one with a lease and a request to answer.
+  await owner.call("session.create", { session_id: "waiting", profile });
+  await owner.call("prompt.submit", { session_id: "waiting", text: TEXT });
+  const prompt = { text: TEXT, message_id: "prompt" };
+  const { lease } = await owner.call("turn.start", { session_id, prompt, lease_ms: 900_000 });
+  const ask = { session_id, lease, method: "clarify", params: { TEXT }, timeout_ms: 900_000 };
+  const { request_id } = await owner.call("turn.ask", ask);
+  before = await state();
+
+  outsiders = { "another tenant": (await newKey({ tenant: `other-${tenant}` })).key };
+  scoped = {};
+  for (const scope of ["read", "chat", "agent"]) {
+    outsiders[`another profile's ${scope} token`] = await token({ scope, profile: "other" });
+    outsiders[`another session's ${scope} token`] = await token({ scope, session_id: "neighbour" });
+    scoped[scope] = (await newKey({ scope })).key;
+  }
+  maker.known = {
+    ...{ session_id: [session_id], sessionId: [session_id], parent_session_id: [session_id] },
+    ...{ sessionIds: [[session_id]], types: [["user_message.sent"]], query: [TEXT] },
+    ...{ message_id: ["prompt"], id: [request_id], request_id: [request_id], lease: [lease] },
+    ...{ url: [endpoint.url], profile: [profile, null], agent: ["default"] },
+  };
+  await vi.waitFor(
+    async () => expect((await post(url, expired, "credential.get")).status).toBe(401),
+    5000,
+  );
+});
+afterAll(async () => {
+  await service.stop();
+  endpoint.stop();
+  figures("access", { methods: Object.keys(methods).length, calls });
+});
+
+/** Params that the method admits, so that only the credential can be why a call is refused. */
+function validParams(method: string) {
+  for (let tries = 0; ; tries++) {
+    try {
+      return admit({ kind: "root", tenant }, method, maker.paramsOf(method)).params;
+    } catch (error) {
+      if (tries > 1000) throw error;
+    }
+  }
+}
+
+function send(credential: string | undefined, method: string, params) {
+  calls += 1;
+  return post(url, credential, method, params);
+}
+
+/** Ids are unique within a tenant, so a call that would create this one has to be refused. */
+const CREATES = /^(session\.(create|import)|storage:sessionEvent\.append(Many)?)$/;
+
+it.for(Object.keys(methods))(
+  "%s serves no credential beyond its reach or its scope",
+  async (method) => {
+    const { may } = methods[method];
+    for (let sample = 0; sample < SAMPLES; sample++) {
+      const params = validParams(method);
+      const about = (name: string) => `${name}: ${JSON.stringify(params)}`;
+      for (const [name, credential] of Object.entries(ended))
+        expect((await send(credential, method, params)).status, about(name)).toBe(401);
+
+      for (const [name, credential] of Object.entries(outsiders)) {
+        const reply = await send(credential, method, params);
+        expect(reply.status, about(name)).not.toBe(401);
+
+        expect(JSON.stringify(reply), about(name)).not.toContain(TEXT);
+        if (name === "another tenant" || CREATES.test(method)) continue;
+        const elsewhere = JSON.parse(
+          JSON.stringify(params).replaceAll(`"${session_id}"`, '"absent"'),
+        );
+        const absent = await send(credential, method, elsewhere);
+        expect([reply.status, reply.body.error?.code], about(name)).toEqual([
+          absent.status,
+          absent.body.error?.code,
+        ]);
+      }
+
+      for (const [scope, credential] of Object.entries(scoped)) {
+        if (may === "root" || !may.includes(scope))
+          expect((await send(credential, method, params)).status, about(scope)).toBe(403);
+      }
+      if (may === "root")
+        expect((await send(owner.credential.get(), method, params)).status).toBe(403);
+      // Whatever the table allows it, `read` changes nothing.
+      await send(scoped.read, method, params);
+      expect(await state(), about("after all")).toEqual(before);
+    }
+  },
+);
+
+it("gives no chat credential a way to write as the agent, and no agent a way to answer", () => {
+  const allowed = (scope) =>
+    Object.keys(methods).filter((name) => methods[name].may.includes(scope));
+  expect(
+    allowed("chat").filter((name) =>
+      /^turn\.|append|update_content|import|^(key|token|webhook)\./.test(name),
+    ),
+  ).toEqual([]);
+  expect(
+    allowed("agent").filter((name) => /answer|respond|^(key|token|webhook)\./.test(name)),
+  ).toEqual([]);
+});
+
+it("left the waiting turn for the owner, who reads what the others could not", async () => {
+  expect(await owner.call("turn.claim", {})).toMatchObject({ session_id: "waiting", attempt: 1 });
+  expect((await owner.call("session.search", { query: TEXT })).hits).not.toEqual([]);
+});

@@ -1,0 +1,95 @@
+import { afterAll, beforeAll, expect, it, vi } from "vitest";
+import { methods } from "../../src/protocol/methods/index.ts";
+import { startService } from "../service.ts";
+import { ParamsMaker } from "./params.ts";
+import { figures, IS_LONG, post, queryRecord, SEED, seeded, startEndpoint } from "./setting.ts";
+
+const ROUNDS = IS_LONG ? 100 : 6;
+const NAMES = Object.keys(methods);
+/** These take the richest input, so each round calls them more often. */
+const WRITES = ["turn.append", "turn.append", "message.append", "storage:sessionEvent.append"];
+
+let service;
+let endpoint;
+beforeAll(async () => {
+  [service, endpoint] = await Promise.all([startService(), startEndpoint()]);
+});
+afterAll(async () => {
+  await service.stop();
+  endpoint.stop();
+});
+
+it("never fails on generated params, and records all that it accepted", {
+  timeout: 30_000 + ROUNDS * 10_000,
+}, async () => {
+  const random = seeded(SEED);
+  const maker = new ParamsMaker(random);
+  const statuses = {};
+  const accepted = new Set<string>();
+
+  async function call(method: string, params) {
+    const { status, body } = await post(service.url, service.key, method, params);
+    const about = `${method} ${JSON.stringify(params).slice(0, 2000)}`;
+    statuses[status] = (statuses[status] ?? 0) + 1;
+    // Only a fault has an id. With no model configured, some methods refuse with a 5xx.
+    expect(body.error?.data?.failure_id && service.logs().slice(-1500), about).toBeUndefined();
+    expect(status, about).not.toBe(500);
+    if (status !== 200) return body;
+    accepted.add(method);
+    expect(methods[method].result.safeParse(body).error?.issues, about).toBeUndefined();
+    return body;
+  }
+
+  for (let round = 0; round < ROUNDS; round++) {
+    const session_id = `round-${round}`;
+    const [sessions, messages] = [[session_id], ["a", "b", "prompt"]];
+    maker.oddness = [0.05, 0.15, 0.4][round % 3];
+    maker.known = {
+      ...{
+        session_id: sessions,
+        sessionId: sessions,
+        parent_session_id: sessions,
+        sessionIds: [sessions],
+      },
+      ...{ message_id: messages, messageID: messages, before_message_id: messages },
+      ...{ url: [endpoint.url], profile: [null], lease: ["none"], offset: [null] },
+    };
+    const order = NAMES.map((name) => [random(), name])
+      .sort()
+      .map(([, name]) => name);
+    for (const method of order) {
+      await call("session.create", { session_id });
+      if (random() < 0.3) {
+        const { lease } = await call("turn.start", {
+          session_id,
+          prompt: { text: "go" },
+          context: false,
+        });
+        if (lease) maker.known.lease = [lease];
+      }
+      for (const name of [maker.pick(WRITES), maker.pick(WRITES), method, method])
+        await call(name, maker.paramsOf(name));
+      // Whatever was written, the turn can be ended and the session read.
+      if (random() < 0.2) {
+        for (const name of ["session.interrupt", "message.context", "session.export"])
+          await call(name, { session_id });
+      }
+    }
+  }
+
+  await call("session.list", {});
+  await vi.waitFor(
+    () =>
+      expect(
+        queryRecord(service.state, "select id from sessions where announced > recorded"),
+      ).toEqual([]),
+    { timeout: 10_000 },
+  );
+  expect(service.logs()).not.toMatch(/"failure_id"|Uncaught/i);
+  expect(accepted.size).toBeGreaterThan(0.8 * NAMES.length);
+  figures("input", {
+    methods: NAMES.length,
+    neverAccepted: NAMES.filter((name) => !accepted.has(name)),
+    statuses,
+  });
+});
