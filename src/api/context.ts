@@ -23,7 +23,10 @@ export function callerAs(c: Context<AppEnv>, principal: Principal): Caller {
     env: c.env,
     principal,
     origin: url.slice(0, url.indexOf("/", "https://".length)),
-    signal: raw.signal,
+    // Making a signal costs as much as checking a call, and few methods need one.
+    get signal() {
+      return raw.signal;
+    },
   };
 }
 

@@ -2,8 +2,7 @@ import type { Env } from "../platform/env.ts";
 import { DEFAULT_NAME, type Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/ids.ts";
-import { present } from "../protocol/json.ts";
-import { activeKey } from "../record/keys.ts";
+import { activeKey, CACHED_KEYS } from "../record/keys.ts";
 import { verifyToken } from "./tokens.ts";
 
 export const KEY_PREFIX = "tlk_";
@@ -28,12 +27,16 @@ export async function fingerprint(key: string): Promise<{ id: string; hash: stri
   return { id: `key_${hash.slice(0, 20)}`, hash };
 }
 
+/** Hashing a key costs more than the rest of a small call. Only keys that were valid are kept. */
+const fingerprints = new Map<string, { id: string; hash: string }>();
+
 async function verifyKey(env: Env, secret: string): Promise<Principal | undefined> {
-  const { id, hash } = await fingerprint(secret);
-  const key = await activeKey(env.DB, id);
-  return key?.hash === hash
-    ? { kind: "key", tenant: key.tenant, keyId: id, ...present({ scope: key.scope }) }
-    : undefined;
+  const print = fingerprints.get(secret) ?? (await fingerprint(secret));
+  const key = await activeKey(env.DB, print.id);
+  if (key?.hash !== print.hash) return undefined;
+  if (fingerprints.size >= CACHED_KEYS) fingerprints.clear();
+  fingerprints.set(secret, print);
+  return { kind: "key", tenant: key.tenant, keyId: key.id, scope: key.scope ?? undefined };
 }
 
 /** Takes any credential in the header. URLs get logged, so one takes only a token. */
@@ -51,7 +54,7 @@ export async function authenticate(
     throw refusal("token: expected a token from token.create; a URL never takes a key");
   }
   const secret = /^Bearer +(.+)$/i.exec(header)?.[1] ?? "";
-  if (isSame(secret, rootKey)) return ROOT;
+  if (!fingerprints.has(secret) && isSame(secret, rootKey)) return ROOT;
   const principal = await (secret.startsWith(KEY_PREFIX)
     ? verifyKey(env, secret)
     : verifyToken(rootKey, secret));

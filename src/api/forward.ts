@@ -1,12 +1,14 @@
 import { type Env, sessionStub } from "../platform/env.ts";
 import { unwrap } from "../platform/outcome.ts";
-import { Encoded, textOf } from "../platform/reply.ts";
+import { type Body, Encoded, textOf } from "../platform/reply.ts";
 import type { Principal } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
 import { TurnlogError } from "../protocol/errors.ts";
-import type { Result } from "../protocol/methods/index.ts";
+import type { Method } from "../protocol/method.ts";
+import { methods, type Result } from "../protocol/methods/index.ts";
 import { openRecord } from "../record/database.ts";
 import { behindSessions } from "../record/sessions.ts";
+import { GROUP_LENGTH, sendInConvoy } from "./convoy.ts";
 
 // The Worker's calls to session objects.
 
@@ -15,7 +17,14 @@ const MAX_FLUSHES = 900;
 const AT_ONCE = 16;
 
 export async function forward(env: Env, sessionId: string, call: Call): Promise<Encoded> {
-  return new Encoded(unwrap(await sessionStub(env, call.principal.tenant, sessionId).call(call)));
+  const { tenant } = call.principal;
+  const definition: Method = methods[call.method];
+  const json = definition.sharesCommits?.(call.params) ? JSON.stringify(call) : undefined;
+  const outcome =
+    json !== undefined && json.length <= GROUP_LENGTH
+      ? sendInConvoy(env, tenant, sessionId, json)
+      : sessionStub(env, tenant, sessionId).call(call);
+  return new Encoded(unwrap<Body>(await outcome));
 }
 
 export async function readSession(

@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { answerJsonRpc } from "../platform/json-rpc-server.ts";
 import { overLimit } from "../protocol/errors.ts";
@@ -7,12 +7,19 @@ import { LIMITS } from "../protocol/limits.ts";
 import { type AppEnv, callerOf, jsonResponse } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
 
-export const limitBody = bodyLimit({
+const countBody = bodyLimit({
   maxSize: LIMITS.requestBytes,
   onError() {
     throw overLimit("requestBytes", LIMITS.requestBytes, "the request");
   },
 });
+
+/** A stated length within the limit needs no look at the body, which would turn it into a stream. */
+export const limitBody: MiddlewareHandler = (c, next) =>
+  Number(c.req.header("content-length") ?? Number.NaN) <= LIMITS.requestBytes &&
+  !c.req.header("transfer-encoding")
+    ? next()
+    : countBody(c, next);
 
 export const rpcRoutes = new Hono<AppEnv>()
   .post("/rpc/:method", limitBody, async (c) => {

@@ -47,11 +47,11 @@ function refusal(definition: Method, params: JsonObject, issues: Issue[]): Turnl
   return new TurnlogError(kind ?? "badParams", message, { field });
 }
 
-export function methodNamed(name: string): Method & { name: MethodName } {
+function methodName(name: string): MethodName {
   if (!Object.hasOwn(methods, name)) {
     throw new TurnlogError("unknownMethod", `unknown method "${name.slice(0, 100)}"`);
   }
-  return { ...methods[name as MethodName], name: name as MethodName };
+  return name as MethodName;
 }
 
 /** The gate of every transport. `defaults` fill in params that the method takes and the call lacks. */
@@ -61,7 +61,8 @@ export function admit(
   input: unknown,
   defaults: Record<string, string | undefined> = {},
 ): Call {
-  const definition = methodNamed(name);
+  const method = methodName(name);
+  const definition: Method = methods[method];
   const { may } = definition;
   if (may === "root" ? caller.kind !== "root" : caller.scope && !may.includes(caller.scope)) {
     throw forbidden(`call ${name}`);
@@ -76,7 +77,7 @@ export function admit(
   }
   const principal = narrow(caller, typeof params.profile === "string" ? params.profile : null);
   definition.check?.(params, principal);
-  return { method: definition.name, params, principal };
+  return { method, params, principal };
 }
 
 /** The session that a call is about, if it names one. */

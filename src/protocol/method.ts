@@ -24,6 +24,8 @@ export interface Method<P extends z.ZodObject = z.ZodObject, R extends z.ZodType
   absent?: ErrorKind;
   /** Refuses what the credential or the params' combination rules out, before any session is read. */
   check?(params: z.infer<P>, principal: Principal): void;
+  /** Whether calls that arrive together may go as one: true for writes that never wait and reply briefly. */
+  sharesCommits?(params: z.infer<P>): boolean;
   /** The session that the call is about. Defaults to the `session_id` param. */
   target?(params: z.infer<P>): string;
 }

@@ -11,7 +11,7 @@ export type ApiKey = typeof apiKeys.$inferSelect;
 const TRUST_MS = 25_000;
 const REFRESH_WAIT_MS = 500;
 const RETRY_MS = 5000;
-const CACHED_KEYS = 10_000;
+export const CACHED_KEYS = 10_000;
 
 const cache = new Map<string, { key: ApiKey; until: number }>();
 

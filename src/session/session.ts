@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
 import { attempt, type Outcome } from "../platform/outcome.ts";
-import { type Body, bodyOf } from "../platform/reply.ts";
+import { type Body, bodyOf, textOf } from "../platform/reply.ts";
 import type { Principal, Reach } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
 import type { CorePayloads } from "../protocol/core-events.ts";
@@ -38,6 +38,14 @@ export class Session extends DurableObject<Env> {
 
   call(call: Call): Promise<Outcome<Body>> {
     return attempt(call.method, () => handle(this.#holder, call));
+  }
+
+  /** Calls, as JSON, that run in one turn and so share one commit. Each fails or succeeds alone. */
+  callAll(json: string): Promise<Outcome<string>[]> {
+    const calls: Call[] = JSON.parse(json);
+    return Promise.all(
+      calls.map((call) => attempt(call.method, () => handle(this.#holder, call).then(textOf))),
+    );
   }
 
   override async fetch(request: Request): Promise<Response> {

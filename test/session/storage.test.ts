@@ -1,3 +1,4 @@
+import { evictDurableObject } from "cloudflare:test";
 import { beforeEach, describe, expect, it } from "vitest";
 import { delta, gist, newTenant } from "../worker.ts";
 
@@ -135,6 +136,23 @@ describe("append", () => {
     await append(event(1, { sessionId: "other" }));
     expect((await api.events("s")).map(({ payload }) => payload)).toEqual([{ n: 1 }, { n: 2 }]);
     expect(ids(await api.events("other"))).toBe("e1");
+  });
+
+  it("knows every id after an eviction, before and after the ids are indexed", async () => {
+    const many = Array.from({ length: 4000 }, (_, n) => event(n));
+    for (const batch of [
+      many.slice(0, 10),
+      many.slice(0, 3990),
+      many.slice(3980, 3995),
+      many,
+      many,
+    ]) {
+      await append(...batch);
+      await evictDurableObject(api.stub("s"));
+    }
+    expect(ids(await api.events("s"))).toBe(ids(many));
+    const { events } = await storage("getByIds", { sessionId: "s", eventIds: ["e3999", "e0"] });
+    expect(ids(events)).toBe("e0 e3999");
   });
 
   it("stores nothing of a batch with a bad event", async () => {

@@ -20,6 +20,7 @@ export const storageMethods = {
     may: MAY.agent,
     params: params.extend({ event: storageEvent }),
     result: success,
+    sharesCommits: () => true,
     target: ({ event }) => event.sessionId,
   }),
   "storage:sessionEvent.appendMany": method({
@@ -27,6 +28,7 @@ export const storageMethods = {
     may: MAY.agent,
     params: params.extend({ events: z.array(storageEvent).min(1).max(LIMITS.batchEvents) }),
     result: success,
+    sharesCommits: () => true,
     target: ({ events }) => events[0]?.sessionId ?? "",
     check({ events }) {
       const stray = events.findIndex((event) => event.sessionId !== events[0]?.sessionId);

@@ -107,6 +107,7 @@ export const turnMethods = {
       signals: z.array(signal),
       lease_expires_at: epochMs,
     }),
+    sharesCommits: ({ wait_ms }) => !wait_ms,
   }),
   "turn.ask": method({
     summary: "Ask a person for an approval or an answer, which comes back as a signal.",

@@ -14,13 +14,13 @@ import { NO_USAGE } from "../../transcript/usage.ts";
 import { Draft, type Head, type History } from "../draft.ts";
 import { isLive } from "../turn/current.ts";
 import type { Checkpoint, Facts, Tally } from "./checkpoint.ts";
-import { Log, type Run } from "./log.ts";
+import { Log, type Run, runsOf } from "./log.ts";
 import { Messages, parsed } from "./messages.ts";
 import initial from "./migrations/0000_initial.sql";
 import { Receipts } from "./receipts.ts";
 import * as tables from "./schema.ts";
 import { Slots } from "./slots.ts";
-import { Spill } from "./spill.ts";
+import { fitsInline, Spill } from "./spill.ts";
 
 const MIGRATIONS = [initial];
 
@@ -143,14 +143,20 @@ export class Journal {
     const tally = this.#tally(draft, amendment);
     const saves = amendment?.facts !== undefined || this.#needsCheckpoint(draft);
     let next: Checkpoint = { ...last, state: draft.state, tally };
-    const runs = this.#storage.transactionSync(() => {
+    const runs = runsOf(draft.events);
+    const store = (): void => {
       for (const [key, result] of draft.receipts) this.#receipts.put(key, result);
-      const runs = this.log.append(draft.events, draft.ownIds, JSON.stringify(tally));
+      this.log.append(runs, draft.ownIds, JSON.stringify(tally), saves);
       if (saves)
         next = this.#save(draft, { ...next, facts: { ...last.facts, ...amendment?.facts } });
       else if (runs.length === 0 && !isEmpty) this.slots.put("tally", tally);
-      return runs;
-    });
+    };
+    // Most commits are one insert, which is atomic by itself.
+    const isOneRow =
+      !saves && draft.receipts.size === 0 && runs.length === 1 && fitsInline(runs[0]?.body ?? "");
+    if (isOneRow) store();
+    else this.#storage.transactionSync(store);
+    this.log.appended(draft.ownIds, saves);
     if (saves) {
       this.messages.saved();
     } else {
@@ -184,6 +190,7 @@ export class Journal {
       });
       this.slots.put("checkpoint", next);
     });
+    this.log.appended([], true);
     this.messages.saved();
     this.#now = next;
   }

@@ -3,7 +3,8 @@ import { lazy } from "../../platform/lazy.ts";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
 import { interpreted, isDelta } from "../../protocol/event-kinds.ts";
 import type { SessionEvent } from "../../protocol/events.ts";
-import { eventIds, log } from "./schema.ts";
+import { EventIds, type OwnId } from "./event-ids.ts";
+import { log } from "./schema.ts";
 import { AFTER, INLINE_LENGTH, LIMIT, type Spill } from "./spill.ts";
 
 /** JSON text holds no raw newline, so a run splits cheaply and is still the inside of an array. */
@@ -39,8 +40,10 @@ export function countOf({ body }: Run): number {
   return count;
 }
 
-function runsOf(events: SessionEvent[]): (Run & { folds: number })[] {
-  const runs: (Run & { folds: number })[] = [];
+type Row = Run & { folds: number };
+
+export function runsOf(events: SessionEvent[]): Row[] {
+  const runs: Row[] = [];
   for (const event of events) {
     const json = JSON.stringify(event);
     let run = runs.at(-1);
@@ -76,45 +79,38 @@ export class Log {
         seq: sql.placeholder("seq"),
         deltas: sql.placeholder("deltas"),
         folds: sql.placeholder("folds"),
+        names: sql.placeholder("names"),
         tally: sql.placeholder("tally"),
         body: sql.placeholder("body"),
       })
       .prepare(),
   );
-  readonly #insertIds = lazy(() =>
-    this.#db
-      .insert(eventIds)
-      .select(sql`select key, value from json_each(${sql.placeholder("ids")})`)
-      .prepare(),
-  );
-  readonly #findIds = lazy(() =>
-    this.#db
-      .select()
-      .from(eventIds)
-      .where(sql`${eventIds.id} in (select value from json_each(${sql.placeholder("ids")}))`)
-      .prepare(),
-  );
+  readonly #ids: EventIds;
+  #wokeAt = 0;
 
   constructor(db: ObjectDatabase, spill: Spill) {
     this.#db = db;
     this.#spill = spill;
+    this.#ids = new EventIds(db, () => [...this.#flagged(this.#wokeAt, log.names)].flat());
   }
 
-  append(events: SessionEvent[], ownIds: [string, number][], tally: string): Run[] {
-    const runs = runsOf(events);
-    for (const run of runs)
-      this.#insert().run({ ...run, tally, body: this.#spill.store(run.body) });
-    for (const batch of batches(ownIds)) {
-      this.#insertIds().run({
-        ids: `{${batch.map(([id, seq]) => `${JSON.stringify(id)}:${seq}`)}}`,
-      });
+  /** `indexes` at a checkpoint. Call `appended` once the transaction has succeeded. */
+  append(rows: Row[], ownIds: OwnId[], tally: string, indexes: boolean): void {
+    if (indexes) this.#ids.save(ownIds);
+    const names = Number(ownIds.length > 0);
+    for (const { seq, deltas, folds, body } of rows) {
+      this.#insert().run({ seq, deltas, folds, names, tally, body: this.#spill.store(body) });
     }
-    return runs;
+  }
+
+  appended(ownIds: OwnId[], indexed: boolean): void {
+    if (indexed) this.#ids.saved();
+    else this.#ids.hold(ownIds);
   }
 
   /** The `seq`s of those caller-chosen ids that are stored. */
   seqsOf(ids: string[]): { id: string; seq: number }[] {
-    return batches(ids).flatMap((batch) => this.#findIds().all({ ids: JSON.stringify(batch) }));
+    return this.#ids.find(ids);
   }
 
   /** Everything kept after a `seq`, oldest first. */
@@ -149,16 +145,10 @@ export class Log {
     }
   }
 
-  /** The events after a checkpoint that the fold interprets. */
-  *tail(seq: number): Generator<SessionEvent[]> {
-    const folding = lazy(() =>
-      this.#runs()
-        .where(and(gt(log.seq, AFTER), eq(log.folds, 1)))
-        .orderBy(log.seq)
-        .limit(LIMIT)
-        .prepare(),
-    );
-    for (const { body } of this.#scan(seq, folding)) yield JSON.parse(`[${body}]`);
+  /** On waking: the events after the checkpoint that the fold interprets. */
+  tail(seq: number): Iterable<SessionEvent[]> {
+    this.#wokeAt = seq;
+    return this.#flagged(seq, log.folds);
   }
 
   lastTally(): string | undefined {
@@ -198,6 +188,17 @@ export class Log {
     return rows.length < limit ? through : (rows.at(-1)?.seq ?? through);
   }
 
+  *#flagged(seq: number, flag: typeof log.folds | typeof log.names): Generator<SessionEvent[]> {
+    const query = lazy(() =>
+      this.#runs()
+        .where(and(gt(log.seq, AFTER), eq(flag, 1)))
+        .orderBy(log.seq)
+        .limit(LIMIT)
+        .prepare(),
+    );
+    for (const { body } of this.#scan(seq, query)) yield JSON.parse(`[${body}]`);
+  }
+
   #scan(
     from: number,
     query: () => { all(values: Record<string, unknown>): Run[] },
@@ -208,12 +209,4 @@ export class Log {
       ({ seq }) => seq,
     );
   }
-}
-
-/** Ids are bound as one JSON value, which must stay under a row's size. */
-function batches<T>(ids: T[]): T[][] {
-  const size = 1000;
-  return Array.from({ length: Math.ceil(ids.length / size) }, (_, i) =>
-    ids.slice(i * size, (i + 1) * size),
-  );
 }

@@ -10,6 +10,8 @@ export const log = sqliteTable("log", {
   deltas: integer().notNull(),
   /** Whether waking must replay the row, unless a checkpoint covers it. */
   folds: integer().notNull(),
+  /** Whether it holds ids that callers chose, which are indexed only at a checkpoint. */
+  names: integer().notNull(),
   tally: text().notNull(),
   body: text().notNull(),
 });

@@ -18,7 +18,7 @@ export class Spill {
   }
 
   store(json: string): string {
-    if (json.length <= INLINE_LENGTH) return json;
+    if (fitsInline(json)) return json;
     const ids: number[] = [];
     for (let at = 0; at < json.length; ) {
       const text = clip(json.slice(at), PIECE_LENGTH);
@@ -64,6 +64,10 @@ export class Spill {
       if (spilled < 0 && rows.length < limit) return;
     }
   }
+}
+
+export function fitsInline(json: string): boolean {
+  return json.length <= INLINE_LENGTH;
 }
 
 function isSpilled(cell: string): boolean {

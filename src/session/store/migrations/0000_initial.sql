@@ -8,6 +8,7 @@ CREATE TABLE `log` (
 	`seq` integer PRIMARY KEY NOT NULL,
 	`deltas` integer NOT NULL,
 	`folds` integer NOT NULL,
+	`names` integer NOT NULL,
 	`tally` text NOT NULL,
 	`body` text NOT NULL
 );
