@@ -1,12 +1,12 @@
 import { render } from "preact";
+import { App } from "./app.tsx";
 import "./main.css";
+import { takeLinkToken } from "./secret.ts";
+import { applyTheme } from "./ui/theme.tsx";
 
-const { ok } = await fetch("/health");
+takeLinkToken();
+applyTheme();
+// A link pasted into an open console changes only the fragment.
+addEventListener("hashchange", () => takeLinkToken() && location.reload());
 
-render(
-  <main>
-    <h1>Turnlog</h1>
-    <p>{ok ? "The service is running." : "The service is not healthy."}</p>
-  </main>,
-  document.body,
-);
+render(<App />, document.body);

@@ -1,0 +1,43 @@
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { type Result, Turnlog } from "../client/index.ts";
+
+export interface Access {
+  client: Turnlog;
+  credential: Result<"credential.get">;
+  may: {
+    /** Prompt, steer, answer, and manage sessions. */
+    chat: boolean;
+    /** Make new sessions, branches among them. */
+    create: boolean;
+    import: boolean;
+  };
+}
+
+/** Asks the service what a key or token may do. `onRefused` hears when it later stops working. */
+export async function connect(secret: string, onRefused?: () => void): Promise<Access> {
+  const url = location.origin;
+  const credential = await new Turnlog({ url, key: secret }).call("credential.get", {});
+  const client = new Turnlog({
+    url,
+    [credential.kind === "token" ? "token" : "key"]: secret,
+    async fetch(address, init) {
+      const response = await fetch(address, init);
+      if (response.status === 401) onRefused?.();
+      return response;
+    },
+  });
+  const { scope, session_id } = credential;
+  const chat = scope === null || scope === "chat";
+  const agent = scope === null || scope === "agent";
+  return {
+    client,
+    credential,
+    may: { chat, create: chat && session_id === null, import: agent && session_id === null },
+  };
+}
+
+export const AccessContext = createContext<Access | null>(null);
+
+/** For components below a signed-in `App`. */
+export const useAccess = (): Access => useContext(AccessContext) as Access;

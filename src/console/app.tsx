@@ -1,0 +1,56 @@
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { LocationProvider } from "preact-iso/router";
+import { messageOf } from "../client/backoff.ts";
+import { TurnlogError } from "../client/index.ts";
+import { type Access, AccessContext, connect } from "./access.ts";
+import { dropSecret, storedSecret, storeSecret } from "./secret.ts";
+import { Shell } from "./shell.tsx";
+import { SignIn } from "./sign-in.tsx";
+import { Boundary } from "./ui/boundary.tsx";
+import { Loading } from "./ui/states.tsx";
+import { Toasts } from "./ui/toasts.tsx";
+
+const ENDED = "That key or token has expired, was revoked, or is not known here.";
+
+export function App(): VNode {
+  const [secret, setSecret] = useState(storedSecret);
+  const [access, setAccess] = useState<Access | null>(null);
+  const [problem, setProblem] = useState("");
+
+  useEffect(() => {
+    if (secret === null) return;
+    const leave = (why: string): void => {
+      setSecret(null);
+      setAccess(null);
+      setProblem(why);
+    };
+    const refused = (): void => {
+      dropSecret(secret);
+      leave(ENDED);
+    };
+    connect(secret, refused).then(setAccess, (error: unknown) => {
+      if (error instanceof TurnlogError && error.kind === "unauthenticated") refused();
+      else leave(messageOf(error));
+    });
+  }, [secret]);
+
+  async function signIn(given: string, stay: boolean): Promise<void> {
+    await connect(given);
+    storeSecret(given, stay);
+    setSecret(given);
+  }
+
+  if (secret === null) return <SignIn problem={problem} onSubmit={signIn} />;
+  if (!access) return <Loading>Connecting…</Loading>;
+  return (
+    <AccessContext.Provider value={access}>
+      <LocationProvider scope="/console">
+        <Boundary>
+          <Shell />
+        </Boundary>
+      </LocationProvider>
+      <Toasts />
+    </AccessContext.Provider>
+  );
+}

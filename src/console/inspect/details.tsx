@@ -1,0 +1,53 @@
+import type { VNode } from "preact";
+import { moment } from "../format.ts";
+import type { Live } from "../session/live.ts";
+import { Json } from "../text/code.tsx";
+import { Totals } from "../usage/totals.tsx";
+import { ContextWindow } from "./context-window.tsx";
+import { Lineage } from "./lineage.tsx";
+import { SpawnTrees } from "./spawn-trees.tsx";
+
+export function Details({ live: { session } }: { live: Live }): VNode {
+  const { session_id, selected, metadata } = session;
+  const settings = {
+    Id: session_id,
+    Agent: session.agent,
+    Model: selected.model?.id ?? session.model,
+    Profile: session.profile,
+    Source: session.source,
+    Directory: session.cwd,
+    "Git branch": session.branch,
+    Compactions: session.compactions,
+    Created: moment(session.created_at),
+  };
+  return (
+    <div class="scroller">
+      <div class="page">
+        <Totals of={session.usage} />
+        <section class="card">
+          <h2>Context window</h2>
+          <ContextWindow sessionId={session_id} />
+        </section>
+        <section class="card">
+          <h2>Branches and subagents</h2>
+          <Lineage session={session} />
+          <SpawnTrees sessionId={session_id} />
+        </section>
+        <section class="card">
+          <h2>Session</h2>
+          <dl class="settings">
+            {Object.entries(settings)
+              .filter(([, value]) => value)
+              .map(([label, value]) => (
+                <div key={label}>
+                  <dt>{label}</dt>
+                  <dd>{value}</dd>
+                </div>
+              ))}
+          </dl>
+          {Object.keys(metadata).length > 0 && <Json value={metadata} label="Metadata" />}
+        </section>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,93 @@
+import { Bot, GitBranch, MessageSquare } from "lucide";
+import type { VNode } from "preact";
+import {
+  type CallOptions,
+  type SessionInfo,
+  type Turnlog,
+  TurnlogError,
+} from "../../client/index.ts";
+import type { SessionRow } from "../../protocol/methods/catalog.ts";
+import { useAccess } from "../access.ts";
+import { joined, money, titleOf } from "../format.ts";
+import { sessionPath } from "../paths.ts";
+import { usePages, useQuery } from "../query.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Loading, Problem, Status } from "../ui/states.tsx";
+
+/** Every session of the tree asks for its own children, so these ask less often than the list. */
+const POLL_MS = 10_000;
+
+type Member = Pick<SessionRow, "id" | "kind" | "agent" | "status" | "cost"> & {
+  title: string | null;
+};
+
+/** The oldest ancestor that still exists and is within reach. */
+async function rootOf(
+  client: Turnlog,
+  id: string,
+  options: CallOptions,
+  seen: string[] = [],
+): Promise<Member> {
+  const { session, turn } = await client.call("session.get", { session_id: id }, options);
+  const self = { ...session, id, status: turn.status, cost: session.usage.cost };
+  const parent = session.parent_session_id;
+  if (parent === null || seen.includes(parent)) return self;
+  return rootOf(client, parent, options, [...seen, id]).catch((error: unknown) => {
+    if (error instanceof TurnlogError && (error.status === 404 || error.status === 403))
+      return self;
+    throw error;
+  });
+}
+
+interface Props {
+  member: Member;
+  current: string;
+  /** An id can be used again after a deletion, so a session can be its own ancestor. */
+  above: string[];
+}
+
+function Branch({ member, current, above }: Props): VNode {
+  const { id, kind, agent, status, cost } = member;
+  const params = { parent_session_id: id, include_archived: true, include_hidden: true, limit: 25 };
+  const { data, more } = usePages("session.list", params, POLL_MS);
+  const path = [...above, id];
+  const children =
+    data?.flatMap(({ sessions }) => sessions).filter((child) => !path.includes(child.id)) ?? [];
+  const icon = kind === null ? MessageSquare : kind === "subagent" ? Bot : GitBranch;
+  return (
+    <li>
+      <a class="node" href={sessionPath(id)} aria-current={id === current ? "true" : undefined}>
+        <Icon of={icon} />
+        <span class="label clip">{titleOf(member)}</span>
+        <span class="gist clip">{joined(kind, agent, cost && money(cost))}</span>
+        {status !== "idle" && <Status status={status} />}
+      </a>
+      {children.length > 0 && (
+        <ul>
+          {children
+            .toSorted((a, b) => a.started_at - b.started_at)
+            .map((child) => (
+              <Branch key={child.id} member={child} current={current} above={path} />
+            ))}
+        </ul>
+      )}
+      {more && (
+        <button type="button" class="button quiet" onClick={more}>
+          Show more
+        </button>
+      )}
+    </li>
+  );
+}
+
+/** The session among its ancestors, branches and subagents. */
+export function Lineage({ session: { session_id } }: { session: SessionInfo }): VNode {
+  const { client } = useAccess();
+  const { data, error } = useQuery(session_id, (options) => rootOf(client, session_id, options));
+  if (!data) return error ? <Problem error={error} /> : <Loading />;
+  return (
+    <ul class="tree">
+      <Branch member={data} current={session_id} above={[]} />
+    </ul>
+  );
+}

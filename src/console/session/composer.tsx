@@ -1,0 +1,128 @@
+import { ArrowUp, Paperclip, Square, X } from "lucide";
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { Icon, IconButton } from "../ui/icon.tsx";
+import { Spinner } from "../ui/states.tsx";
+import { attempt, useAttempt } from "../ui/toasts.tsx";
+import { attachmentOf, type Draft, type EditDraft } from "./draft.ts";
+
+/** On a phone, Enter makes a new line, and focus would raise the keyboard over the transcript. */
+const hasKeyboard = (): boolean => !matchMedia("(pointer: coarse)").matches;
+
+interface Props {
+  draft: Draft;
+  edit: EditDraft;
+  onSend(draft: Draft, steers: boolean): Promise<unknown>;
+  /** Given while a turn is in progress. */
+  onStop?: (() => Promise<unknown>) | undefined;
+  children?: ComponentChildren;
+}
+
+export function Composer({ draft, edit, onSend, onStop, children }: Props): VNode {
+  const input = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  const [isSending, run] = useAttempt();
+  const isEmpty = draft.text.trim() === "" && draft.files.length === 0;
+  const canSteer = onStop !== undefined && draft.files.length === 0;
+
+  useEffect(() => {
+    if (hasKeyboard() && !document.activeElement?.closest("input, .tabs")) input.current?.focus();
+  }, []);
+
+  function send(steers: boolean): void {
+    if (isEmpty) return;
+    void run(async () => {
+      await onSend(draft, steers);
+      // What was typed while it was on its way stays.
+      edit(({ text, files }) => ({
+        text: text.startsWith(draft.text) ? text.slice(draft.text.length) : text,
+        files: files.filter((file) => !draft.files.includes(file)),
+      }));
+      if (hasKeyboard()) input.current?.focus();
+    });
+  }
+
+  function attach(chosen: FileList | null | undefined, event: Event): void {
+    if (!chosen?.length) return;
+    event.preventDefault();
+    const reading = Promise.all([...chosen].map(attachmentOf));
+    void attempt(() =>
+      reading.then((added) => edit(({ files }) => ({ files: [...files, ...added] }))),
+    );
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard()) return;
+    event.preventDefault();
+    send(canSteer && (event.ctrlKey || event.metaKey));
+  }
+
+  return (
+    <div class="composer">
+      {draft.files.length > 0 && (
+        <div class="files">
+          {draft.files.map((file, index) => (
+            <span key={index} class="chip">
+              {file.name ?? file.mime}
+              <IconButton
+                of={X}
+                label={`Remove ${file.name ?? "file"}`}
+                onClick={() =>
+                  edit(({ files }) => ({ files: files.filter((other) => other !== file) }))
+                }
+              />
+            </span>
+          ))}
+        </div>
+      )}
+      <textarea
+        ref={input}
+        aria-label="Message"
+        dir="auto"
+        rows={1}
+        placeholder={onStop ? "Steer this turn, or queue the next…" : "Send a message…"}
+        value={draft.text}
+        onInput={({ currentTarget: { value } }) => edit(() => ({ text: value }))}
+        onKeyDown={onKeyDown}
+        onPaste={(event) =>
+          event.clipboardData?.getData("text") || attach(event.clipboardData?.files, event)
+        }
+        onDrop={(event) => attach(event.dataTransfer?.files, event)}
+      />
+      <div class="composer-bar">
+        <input
+          ref={picker}
+          type="file"
+          multiple
+          hidden
+          onChange={(event) => {
+            attach(event.currentTarget.files, event);
+            event.currentTarget.value = "";
+          }}
+        />
+        <IconButton of={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />
+        {children}
+        <span class="spacer" />
+        {onStop && (
+          <>
+            <button type="button" class="button" onClick={() => attempt(onStop)}>
+              <Icon of={Square} class="solid" /> Stop
+            </button>
+            <button
+              type="button"
+              class="button"
+              title="Correct the running turn (Ctrl+Enter)"
+              disabled={isEmpty || !canSteer}
+              onClick={() => send(true)}
+            >
+              Steer
+            </button>
+          </>
+        )}
+        <button type="button" class="button primary" disabled={isEmpty} onClick={() => send(false)}>
+          {isSending ? <Spinner /> : <Icon of={ArrowUp} />} {onStop ? "Queue" : "Send"}
+        </button>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,33 @@
+import type { VNode } from "preact";
+import { useAccess } from "../access.ts";
+import { joined } from "../format.ts";
+import { Dialog } from "../ui/dialog.tsx";
+import { textOf } from "../ui/form.tsx";
+import { toast } from "../ui/toasts.tsx";
+import type { DialogProps } from "./dialogs.tsx";
+
+export function CompressDialog({ session: { session_id }, onClose }: DialogProps): VNode {
+  const { client } = useAccess();
+  async function compress(data: FormData): Promise<void> {
+    const focus_topic = textOf(data, "focus").trim() || undefined;
+    const params = { session_id, focus_topic, fallback: data.has("fallback") };
+    const { status, summary } = await client.call("session.compress", params);
+    if (status !== "compressed") throw new Error(joined(summary.headline, summary.note));
+    toast(joined(summary.headline, summary.token_line));
+  }
+  return (
+    <Dialog title="Compress the context" action="Compress" onSubmit={compress} onClose={onClose}>
+      <p class="muted">
+        The agent gets a summary in place of the older turns. The transcript keeps them all.
+      </p>
+      <label class="field">
+        What the summary should focus on (optional)
+        <input name="focus" autocomplete="off" />
+      </label>
+      <label class="check">
+        <input name="fallback" type="checkbox" />
+        Use excerpts if no model can write a summary
+      </label>
+    </Dialog>
+  );
+}

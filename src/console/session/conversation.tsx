@@ -1,0 +1,152 @@
+import { Undo2 } from "lucide";
+import type { VNode } from "preact";
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { useLocation } from "preact-iso/router";
+import type { Message, OpenRequest, ToolPart, UserMessage } from "../../client/index.ts";
+import { displayKind, toolPart } from "../../transcript/parts.ts";
+import { useAccess } from "../access.ts";
+import { sessionPath } from "../paths.ts";
+import { Transcript } from "../transcript/transcript.tsx";
+import { IconButton } from "../ui/icon.tsx";
+import { Loading } from "../ui/states.tsx";
+import { attempt, toast, useAttempt } from "../ui/toasts.tsx";
+import { Composer } from "./composer.tsx";
+import { EditDialog } from "./dialogs.tsx";
+import { type Draft, restore, useDraft } from "./draft.ts";
+import type { Live } from "./live.ts";
+import { Progress } from "./progress.tsx";
+import { RequestCard } from "./requests.tsx";
+import { Queue, Todos } from "./tray.tsx";
+
+function callOf({ messages, turn }: Live, { tool_call_id }: OpenRequest): ToolPart | undefined {
+  const open = turn.current?.open_tools.find(({ id }) => id === tool_call_id);
+  const message = open && messages.findLast(({ id }) => id === open.message_id);
+  return open && message?.type === "assistant" ? toolPart(message, open.id) : undefined;
+}
+
+const isPrompt = (message: Message): message is UserMessage =>
+  message.type === "user" && displayKind(message) !== "steer";
+
+/** Loads older pages until a linked message is among them, and says whether it is still looking. */
+function useSeek({ messages, loadOlder }: Live, target: string | undefined): boolean {
+  const settled = useRef<string | undefined>(undefined);
+  if (target !== settled.current && messages.some(({ id }) => id === target))
+    settled.current = target;
+  const isMissing = target !== undefined && target !== settled.current;
+  const oldest = messages[0]?.id;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: each page that arrives asks for the next
+  useEffect(() => {
+    if (!isMissing) return;
+    if (loadOlder) void attempt(loadOlder);
+    else toast("That message is no longer in the transcript.");
+  }, [isMissing, loadOlder, oldest]);
+  return isMissing && loadOlder !== undefined;
+}
+
+function Controls({ live, onSent }: { live: Live; onSent(): void }): VNode {
+  const { client } = useAccess();
+  const { session_id } = live.session;
+  const { current } = live.turn;
+  const [draft, edit] = useDraft(`session.${session_id}`);
+  const [isUndoing, run] = useAttempt();
+  const lastPrompt = live.messages.findLast(isPrompt);
+
+  async function send({ id, text, files }: Draft, steers: boolean): Promise<void> {
+    const prompt = { message_id: id, text, ...(files.length > 0 && { files }) };
+    await client.call("prompt.submit", {
+      session_id,
+      ...prompt,
+      when_busy: steers ? "steer" : "queue",
+    });
+    onSent();
+  }
+
+  async function stop(): Promise<void> {
+    const params = { session_id, expected_hosted_task_id: current?.turn_id };
+    restore(edit, (await client.call("session.interrupt", params)).cancelled);
+  }
+
+  async function undo(): Promise<void> {
+    // Naming the prompt on screen spares one that someone else has just sent.
+    if (!lastPrompt) return void (await client.call("session.undo", { session_id }));
+    await client.call("session.rewind", { session_id, message_id: lastPrompt.id });
+    restore(edit, [lastPrompt]);
+  }
+
+  return (
+    <Composer draft={draft} edit={edit} onSend={send} onStop={current ? stop : undefined}>
+      {!current && (lastPrompt || live.hasOlder) && (
+        <IconButton
+          of={Undo2}
+          label="Undo last prompt"
+          disabled={isUndoing}
+          onClick={() => run(undo)}
+        />
+      )}
+    </Composer>
+  );
+}
+
+export function Conversation({ live }: { live: Live }): VNode {
+  const { client, may } = useAccess();
+  const { query, route } = useLocation();
+  const { messages, turn } = live;
+  const { session_id } = live.session;
+  const [sent, setSent] = useState(0);
+  const [edited, setEdited] = useState<UserMessage | null>(null);
+  const isSeeking = useSeek(live, query.message);
+  const isBranching = useRef(false);
+
+  const branch = useCallback(
+    async ({ id }: Message) => {
+      if (isBranching.current) return;
+      isBranching.current = true;
+      await attempt(async () => {
+        const made = await client.call("session.branch_whole", { session_id, message_id: id });
+        route(sessionPath(made.session_id));
+      });
+      isBranching.current = false;
+    },
+    [client, session_id, route],
+  );
+
+  const footer = (
+    <>
+      {messages.length === 0 && !live.hasOlder && <p class="empty">No messages yet.</p>}
+      <Progress turn={turn} />
+    </>
+  );
+  return (
+    <>
+      {isSeeking && <Loading>Finding the message…</Loading>}
+      <Transcript
+        messages={messages}
+        requests={turn.requests}
+        loadOlder={live.loadOlder}
+        target={query.message}
+        revision={sent}
+        footer={footer}
+        onBranch={may.create ? branch : undefined}
+        onEdit={may.chat && !turn.current ? setEdited : undefined}
+      />
+      <div class="dock column">
+        <div class="tray">
+          {turn.requests.map((request) => (
+            <RequestCard
+              key={request.id}
+              sessionId={session_id}
+              request={request}
+              call={callOf(live, request)}
+            />
+          ))}
+          <Todos todos={turn.todos} />
+          <Queue sessionId={session_id} turn={turn} />
+        </div>
+        {may.chat && <Controls live={live} onSent={() => setSent((count) => count + 1)} />}
+      </div>
+      {edited && (
+        <EditDialog session={live.session} prompt={edited} onClose={() => setEdited(null)} />
+      )}
+    </>
+  );
+}

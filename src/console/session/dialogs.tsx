@@ -1,0 +1,85 @@
+import type { VNode } from "preact";
+import { useLocation } from "preact-iso/router";
+import type { SessionInfo, UserMessage } from "../../client/index.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { useAccess } from "../access.ts";
+import { titleOf } from "../format.ts";
+import { HOME } from "../paths.ts";
+import { refresh } from "../query.ts";
+import { Dialog } from "../ui/dialog.tsx";
+import { textOf } from "../ui/form.tsx";
+import { toast } from "../ui/toasts.tsx";
+
+export interface DialogProps {
+  session: SessionInfo;
+  onClose(): void;
+}
+
+export function RenameDialog({ session: { session_id, title }, onClose }: DialogProps): VNode {
+  const { client } = useAccess();
+  const rename = (data: FormData) =>
+    client.call("session.title", { session_id, title: textOf(data, "title") });
+  return (
+    <Dialog title="Rename session" action="Rename" onSubmit={rename} onClose={onClose}>
+      <label class="field">
+        Title
+        <input
+          name="title"
+          defaultValue={title ?? ""}
+          maxLength={LIMITS.titleLength}
+          autocomplete="off"
+          required
+          onFocus={(event) => event.currentTarget.select()}
+        />
+      </label>
+    </Dialog>
+  );
+}
+
+export function DeleteDialog({ session, onClose }: DialogProps): VNode {
+  const { client } = useAccess();
+  const { route } = useLocation();
+  async function erase(): Promise<void> {
+    await client.call("session.delete", { session_id: session.session_id });
+    route(HOME);
+    refresh();
+    toast("Session deleted.");
+  }
+  return (
+    <Dialog
+      title="Delete session?"
+      action="Delete"
+      isDestructive
+      onSubmit={erase}
+      onClose={onClose}
+    >
+      <p>
+        <strong>{titleOf(session)}</strong> and its whole log will be erased. Its branches stay.
+        This cannot be undone.
+      </p>
+    </Dialog>
+  );
+}
+
+export function EditDialog({
+  session,
+  prompt,
+  onClose,
+}: DialogProps & { prompt: UserMessage }): VNode {
+  const { client } = useAccess();
+  const { id, text, files, agents, skills } = prompt;
+  const resend = (data: FormData) =>
+    client.call("prompt.submit", {
+      ...{ session_id: session.session_id, files, agents, skills },
+      text: textOf(data, "text"),
+      truncate_before_message_id: id,
+    });
+  return (
+    <Dialog title="Edit prompt" action="Send" onSubmit={resend} onClose={onClose}>
+      <textarea name="text" aria-label="Prompt" rows={5} defaultValue={text} />
+      <p class="muted">
+        Everything after this prompt leaves the transcript. Replay still shows it.
+      </p>
+    </Dialog>
+  );
+}

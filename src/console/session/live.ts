@@ -1,0 +1,28 @@
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { type SessionInfo, Viewer, type ViewerState } from "../../client/index.ts";
+import { useAccess } from "../access.ts";
+import { oncePerFrame } from "../ui/time.ts";
+
+/** Large pages bring a search hit from far back in a few calls. */
+const PAGE_SIZE = 500;
+
+/** A session whose first snapshot has come. */
+export interface Live extends ViewerState {
+  session: SessionInfo;
+  /** Given while there are older messages. */
+  loadOlder: (() => Promise<void>) | undefined;
+}
+
+/** A session's state, at most once a frame however fast its agent writes. */
+export function useViewer(id: string): ViewerState & Pick<Live, "loadOlder"> {
+  const { client } = useAccess();
+  const viewer = useMemo(() => new Viewer(client, id, { pageSize: PAGE_SIZE }), [client, id]);
+  const [state, setState] = useState(viewer.getSnapshot);
+  useLayoutEffect(() => {
+    const show = (): void => setState(viewer.getSnapshot());
+    const showSoon = oncePerFrame(show);
+    // A hidden tab gets no frames, and its title must still say when the session needs someone.
+    return viewer.subscribe(() => (document.hidden ? show() : showSoon()));
+  }, [viewer]);
+  return { ...state, loadOlder: state.hasOlder ? viewer.loadOlder : undefined };
+}

@@ -1,0 +1,64 @@
+import {
+  Archive,
+  ArchiveRestore,
+  Download,
+  Ellipsis,
+  type IconNode,
+  Pencil,
+  Shrink,
+  Trash2,
+} from "lucide";
+import type { ComponentType, VNode } from "preact";
+import { useId, useState } from "preact/hooks";
+import type { SessionInfo } from "../../client/index.ts";
+import { useAccess } from "../access.ts";
+import { titleOf } from "../format.ts";
+import { download } from "../ui/download.ts";
+import { Icon } from "../ui/icon.tsx";
+import { attempt, toast } from "../ui/toasts.tsx";
+import { CompressDialog } from "./compress-dialog.tsx";
+import { DeleteDialog, type DialogProps, RenameDialog } from "./dialogs.tsx";
+
+export function SessionMenu({ session }: { session: SessionInfo }): VNode {
+  const { client, may } = useAccess();
+  const { session_id, archived } = session;
+  const [{ Open }, setDialog] = useState<{ Open?: ComponentType<DialogProps> }>({});
+  const menu = useId();
+
+  async function save(): Promise<void> {
+    const data = await client.call("session.export", { session_id });
+    download(`${titleOf(session)}.json`, JSON.stringify(data));
+  }
+
+  async function archive(): Promise<void> {
+    await client.call("session.archive", { session_id, archived: !archived });
+    toast(archived ? "Session restored." : "Session archived.");
+  }
+
+  const item = (icon: IconNode, label: string, action: () => unknown): VNode => (
+    <button
+      type="button"
+      popoverTarget={menu}
+      popoverTargetAction="hide"
+      onClick={() => attempt(action)}
+    >
+      <Icon of={icon} /> {label}
+    </button>
+  );
+  return (
+    <>
+      <button type="button" class="icon-button" aria-label="Session actions" popoverTarget={menu}>
+        <Icon of={Ellipsis} />
+      </button>
+      <div id={menu} class="menu" popover="auto">
+        {may.chat && item(Pencil, "Rename", () => setDialog({ Open: RenameDialog }))}
+        {may.chat && item(Shrink, "Compress", () => setDialog({ Open: CompressDialog }))}
+        {item(Download, "Export", save)}
+        {may.chat &&
+          item(archived ? ArchiveRestore : Archive, archived ? "Restore" : "Archive", archive)}
+        {may.chat && item(Trash2, "Delete", () => setDialog({ Open: DeleteDialog }))}
+      </div>
+      {Open && <Open session={session} onClose={() => setDialog({})} />}
+    </>
+  );
+}

@@ -1,0 +1,41 @@
+import { Clock, LifeBuoy } from "lucide";
+import type { VNode } from "preact";
+import type { TurnState } from "../../client/index.ts";
+import { Icon } from "../ui/icon.tsx";
+import { useSettled } from "../ui/time.ts";
+
+/** An agent that is running takes a prompt well within this. */
+const PICK_UP_MS = 3000;
+
+/** What the turn is doing, under the transcript's last message. */
+export function Progress({ turn: { status, current } }: { turn: TurnState }): VNode | null {
+  const isUnheld = status === "starting" || status === "resuming";
+  const waiting = isUnheld ? `${current?.turn_id} ${current?.grants}` : "";
+  const isOverdue = useSettled(waiting, PICK_UP_MS, "") === waiting && isUnheld;
+  if (!current || status === "waiting") return null;
+  if (status === "resuming" && current.expired_at !== null) {
+    return (
+      <p class="notice warning" role="status">
+        <Icon of={LifeBuoy} /> The turn lost its agent. It continues as soon as one takes it over.
+      </p>
+    );
+  }
+  if (isOverdue) {
+    return (
+      <p class="notice warning" role="status">
+        <Icon of={Clock} />
+        <span>
+          No agent has picked this up yet. It is stored, and runs as soon as an agent named{" "}
+          <code>{current.agent}</code> connects.
+        </span>
+      </p>
+    );
+  }
+  return (
+    <p class="progress" role="status">
+      <span class="pulse" />
+      {isUnheld ? "Waiting for the agent" : "Working"}
+      {current.attempt > 1 && ` · recovered, attempt ${current.attempt}`}
+    </p>
+  );
+}

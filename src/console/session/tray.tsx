@@ -1,0 +1,91 @@
+import {
+  Circle,
+  CircleCheck,
+  CircleDot,
+  CircleSlash,
+  Clock,
+  CornerDownRight,
+  ListChecks,
+  X,
+} from "lucide";
+import type { VNode } from "preact";
+import type { TurnState } from "../../client/index.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { useAccess } from "../access.ts";
+import { firstText } from "../format.ts";
+import { Fold } from "../ui/fold.tsx";
+import { Icon, IconButton } from "../ui/icon.tsx";
+import { attempt } from "../ui/toasts.tsx";
+
+const TODO_ICONS = new Map([
+  ["completed", CircleCheck],
+  ["in_progress", CircleDot],
+  ["cancelled", CircleSlash],
+]);
+
+const todoText = (todo: JsonObject): string =>
+  firstText(todo.content, todo.text, todo.title, JSON.stringify(todo));
+
+export function Todos({ todos }: { todos: JsonObject[] }): VNode | null {
+  if (todos.length === 0) return null;
+  const done = todos.filter(({ status }) => status === "completed").length;
+  const current = todos.find(({ status }) => status === "in_progress");
+  const summary = (
+    <>
+      <Icon of={ListChecks} />
+      <span class="label">Todo</span>
+      <span class="gist clip">{current && todoText(current)}</span>
+      <span class="aside">
+        {done} of {todos.length}
+      </span>
+    </>
+  );
+  return (
+    <Fold class="boxed" summary={summary}>
+      {() => (
+        <ul class="todos">
+          {todos.map((todo, index) => {
+            const status = firstText(todo.status, "pending");
+            return (
+              <li key={index} data-status={status}>
+                <Icon of={TODO_ICONS.get(status) ?? Circle} />
+                <span class="visually-hidden">{status.replace("_", " ")}: </span>
+                {todoText(todo)}
+              </li>
+            );
+          })}
+        </ul>
+      )}
+    </Fold>
+  );
+}
+
+/** What was sent and is not in the transcript yet. */
+export function Queue({ sessionId, turn }: { sessionId: string; turn: TurnState }): VNode | null {
+  const { client, may } = useAccess();
+  const corrections = turn.current?.corrections.filter(({ delivered }) => !delivered) ?? [];
+  if (corrections.length + turn.queue.length === 0) return null;
+  const cancel = (message_id: string) =>
+    attempt(() => client.call("prompt.cancel", { session_id: sessionId, message_id }));
+  return (
+    <ul class="queue" aria-label="Queue">
+      {corrections.map(({ message_id, text }) => (
+        <li key={message_id}>
+          <Icon of={CornerDownRight} />
+          <span class="label">Steering</span>
+          <span class="gist clip">{text}</span>
+        </li>
+      ))}
+      {turn.queue.map(({ message_id, text }) => (
+        <li key={message_id}>
+          <Icon of={Clock} />
+          <span class="label">Queued</span>
+          <span class="gist clip">{text}</span>
+          {may.chat && (
+            <IconButton of={X} label="Withdraw prompt" onClick={() => cancel(message_id)} />
+          )}
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,42 @@
+import type { ComponentChildren, VNode } from "preact";
+import { titleOf } from "../format.ts";
+import { sessionPath } from "../paths.ts";
+import { usePages } from "../query.ts";
+import { Loading, Problem } from "../ui/states.tsx";
+
+function marked(snippet: string, highlights: [number, number][]): ComponentChildren {
+  const pieces = highlights.flatMap(([from, to], index) => [
+    snippet.slice(highlights[index - 1]?.[1] ?? 0, from),
+    <mark key={from}>{snippet.slice(from, to)}</mark>,
+  ]);
+  return [...pieces, snippet.slice(highlights.at(-1)?.[1] ?? 0)];
+}
+
+/** The prompts and replies, of any session, that hold every word of a query. */
+export function Hits({ query }: { query: string }): VNode {
+  const { data, error, more } = usePages("session.search", { query });
+  const hits = data?.flatMap((page) => page.hits);
+  return (
+    <>
+      <h2>In messages</h2>
+      <Problem error={error} />
+      {!hits && !error && <Loading>Searching…</Loading>}
+      {hits?.length === 0 && <p class="none">No message matches.</p>}
+      <ul class="entries" aria-label="Matching messages">
+        {hits?.map((hit) => (
+          <li key={`${hit.session_id} ${hit.message_id}`}>
+            <a class="entry" href={sessionPath(hit.session_id, { message: hit.message_id })}>
+              <span class="entry-title clip">{titleOf(hit)}</span>
+              <span class="entry-facts snippet">{marked(hit.snippet, hit.highlights)}</span>
+            </a>
+          </li>
+        ))}
+      </ul>
+      {more && (
+        <button type="button" class="button quiet more" onClick={more}>
+          More matches
+        </button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,86 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { useLocation } from "preact-iso/router";
+import { useAccess } from "../access.ts";
+import { sessionPath } from "../paths.ts";
+import { POLL_MS, useCall } from "../query.ts";
+import { Composer } from "../session/composer.tsx";
+import { type Draft, useDraft } from "../session/draft.ts";
+import { BackLink } from "../ui/states.tsx";
+import { useTitle } from "../ui/title.ts";
+import { FirstSession } from "./first-session.tsx";
+import { SessionList } from "./session-list.tsx";
+
+function NewSession({ agents }: { agents: string[] }): VNode {
+  const { client, credential } = useAccess();
+  const { route } = useLocation();
+  const [draft, edit] = useDraft("new");
+  const [agent, setAgent] = useState("");
+  const named = credential.agents?.filter((name) => name !== "*") ?? [];
+
+  async function start({ id, text, files }: Draft): Promise<void> {
+    const params = {
+      agent: agent.trim() || undefined,
+      source: "console",
+      idempotency_key: `${id} ${agent}`.slice(0, 200),
+    };
+    const { session_id } = await client.call("session.create", params);
+    await client.call("prompt.submit", {
+      session_id,
+      message_id: id,
+      text,
+      ...(files.length > 0 && { files }),
+    });
+    edit(() => ({ text: "", files: [] }));
+    route(sessionPath(session_id));
+  }
+
+  return (
+    <Composer draft={draft} edit={edit} onSend={start}>
+      <label class="agent-choice">
+        Agent
+        <input
+          list="agents"
+          placeholder={named[0] ?? "default"}
+          value={agent}
+          onInput={(event) => setAgent(event.currentTarget.value)}
+        />
+      </label>
+      <datalist id="agents">
+        {[...new Set([...named, ...agents])].map((name) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
+    </Composer>
+  );
+}
+
+export function Home(): VNode {
+  useTitle("Sessions");
+  const { may } = useAccess();
+  const recent = useCall("session.list", { limit: 20, include_archived: true }, POLL_MS).data
+    ?.sessions;
+  const waiting = useCall(
+    "session.list",
+    { status: "waiting", include_subagents: true, limit: 20 },
+    POLL_MS,
+  ).data?.sessions;
+  return (
+    <div class="scroller">
+      <div class="home column">
+        <div class="head-line">
+          <BackLink />
+          <h1>{may.create ? "Start a session" : "Choose a session to watch"}</h1>
+        </div>
+        {may.create && <NewSession agents={recent?.map(({ agent }) => agent) ?? []} />}
+        {recent?.length === 0 && <FirstSession />}
+        {waiting && waiting.length > 0 && (
+          <section class="card">
+            <h2>Waiting for an answer</h2>
+            <SessionList rows={waiting} label="Waiting for an answer" />
+          </section>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,61 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { useLocation } from "preact-iso/router";
+import { messageOf } from "../../client/backoff.ts";
+import { importSession, type SessionExport } from "../../client/index.ts";
+import { isObject } from "../../protocol/json.ts";
+import { connect, useAccess } from "../access.ts";
+import { sessionPath } from "../paths.ts";
+import { Dialog } from "../ui/dialog.tsx";
+import { textOf } from "../ui/form.tsx";
+
+/** Only the outline is checked here: the service judges the rest. */
+async function read(file: File): Promise<SessionExport> {
+  try {
+    const data: unknown = await new Response(file).json();
+    if (!isObject(data)) throw new Error("expected an object with `info` and `messages`");
+    return data as SessionExport;
+  } catch (error) {
+    throw new Error(`${file.name} is not a session export: ${messageOf(error)}`);
+  }
+}
+
+export function ImportDialog({ onClose }: { onClose(): void }): VNode {
+  const access = useAccess();
+  const { route } = useLocation();
+  const [progress, setProgress] = useState<{ sent: number; total: number } | null>(null);
+
+  async function upload(data: FormData): Promise<void> {
+    const { client } = access.may.import ? access : await connect(textOf(data, "key"));
+    const options = { profile: access.credential.profile ?? undefined, onProgress: setProgress };
+    const { session_id } = await importSession(
+      client,
+      await read(data.get("file") as File),
+      options,
+    );
+    route(sessionPath(session_id));
+  }
+
+  return (
+    <Dialog title="Import a session" action="Import" onSubmit={upload} onClose={onClose}>
+      <label class="field">
+        An export from Turnlog or opencode
+        <input name="file" type="file" accept=".json,application/json" required />
+      </label>
+      {!access.may.import && (
+        <>
+          <label class="field">
+            Key
+            <input name="key" type="password" autocomplete="off" required />
+          </label>
+          <p class="muted small">
+            An import writes replies, which this sign-in may not. The key is used once and not kept.
+          </p>
+        </>
+      )}
+      {progress && (
+        <progress aria-label="Messages imported" value={progress.sent} max={progress.total} />
+      )}
+    </Dialog>
+  );
+}

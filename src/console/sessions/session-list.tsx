@@ -1,0 +1,68 @@
+import { Bot, GitBranch } from "lucide";
+import type { VNode } from "preact";
+import { useLocation } from "preact-iso/router";
+import type { SessionRow } from "../../protocol/methods/catalog.ts";
+import { age, joined, money, plural, titleOf } from "../format.ts";
+import { sessionIdOf, sessionPath } from "../paths.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Status } from "../ui/states.tsx";
+
+function Row({
+  row,
+  parent,
+  isOpen,
+}: {
+  row: SessionRow;
+  parent: SessionRow | undefined;
+  isOpen: boolean;
+}): VNode {
+  const { id, status, kind, agent, cost } = row;
+  const origin = kind === "subagent" ? "Subagent" : "Branch";
+  const facts =
+    kind === null
+      ? joined(agent, plural(row.message_count, "message"), cost && money(cost))
+      : `${origin}${parent ? ` of ${titleOf(parent)}` : ""}`;
+  return (
+    <li>
+      <a
+        class="entry"
+        href={sessionPath(id)}
+        aria-current={isOpen ? "page" : undefined}
+        title={row.preview}
+      >
+        <span class="entry-line">
+          <span class="entry-title clip" dir="auto">
+            {titleOf(row)}
+          </span>
+          {status === "idle" ? (
+            <span class="aside">{age(row.last_active * 1000)}</span>
+          ) : (
+            <Status status={status} />
+          )}
+        </span>
+        <span class="entry-line entry-facts">
+          {kind !== null && <Icon of={kind === "subagent" ? Bot : GitBranch} />}
+          <span class="clip">{facts}</span>
+        </span>
+      </a>
+    </li>
+  );
+}
+
+export function SessionList({ rows, label }: { rows: SessionRow[]; label: string }): VNode {
+  const open = sessionIdOf(useLocation().path);
+  // A session that became active between two pages is in both.
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  return (
+    <ul class="entries" aria-label={label}>
+      {[...byId.values()].map((row) => (
+        <Row
+          key={row.id}
+          row={row}
+          parent={byId.get(row.parent_session_id ?? "")}
+          isOpen={row.id === open}
+        />
+      ))}
+    </ul>
+  );
+}

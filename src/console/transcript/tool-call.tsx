@@ -1,0 +1,102 @@
+import { Check, CircleAlert, CircleDashed, Hand } from "lucide";
+import type { VNode } from "preact";
+import { memo } from "preact/compat";
+import type { ToolContent, ToolPart } from "../../client/index.ts";
+import { isOpenTool, toolInput } from "../../transcript/parts.ts";
+import { duration, firstText } from "../format.ts";
+import { Code, Json } from "../text/code.tsx";
+import { Attachment } from "../text/media.tsx";
+import { Fold } from "../ui/fold.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Spinner } from "../ui/states.tsx";
+
+/** What a call is about, in a line: its first argument that is text. */
+export function gist(part: ToolPart): string {
+  const input = toolInput(part);
+  const text = firstText(...Object.values(input));
+  return (text || (Object.keys(input).length > 0 ? JSON.stringify(input) : "")).slice(0, 200);
+}
+
+function stateOf({ state }: ToolPart, isAsked: boolean): [label: string, icon: VNode] {
+  switch (state.status) {
+    case "streaming":
+      return ["Preparing", <Spinner key="" />];
+    case "running":
+      return isAsked
+        ? ["Waiting", <Icon key="" of={Hand} class="warning" />]
+        : ["Running", <Spinner key="" />];
+    case "completed":
+      return ["Done", <Icon key="" of={Check} class="success" />];
+    case "error":
+      return [
+        state.error.type === "aborted" ? "Stopped" : "Failed",
+        <Icon key="" of={CircleAlert} class="danger" />,
+      ];
+    default:
+      return [state.status, <Icon key="" of={CircleDashed} />];
+  }
+}
+
+function contentOf({ state }: ToolPart): ToolContent[] {
+  return state.status === "completed" || state.status === "error" ? (state.content ?? []) : [];
+}
+
+/** Results are shown as they were stored: reformatting JSON would round its long numbers. */
+function Output({ item }: { item: ToolContent }): VNode | null {
+  if (item.type === "file") return null;
+  if (item.type !== "text") return <Json value={item} label="Result" />;
+  return (
+    <Code
+      text={item.text}
+      label="Result"
+      language={/^\s*[[{]/.test(item.text) ? "json" : undefined}
+    />
+  );
+}
+
+function Body({ part }: { part: ToolPart }): VNode {
+  const { state } = part;
+  if (state.status === "streaming") return <Code text={state.input} label="Input" />;
+  const { metadata } = state;
+  return (
+    <>
+      <Json value={state.input ?? state} label="Input" />
+      {contentOf(part).map((item, index) => (
+        <Output key={index} item={item} />
+      ))}
+      {state.status === "error" && <Code text={state.error.message} label="Error" />}
+      {Object.keys(metadata ?? {}).length > 0 && (
+        <Json value={metadata} label={isOpenTool(part) ? "Progress" : "Metadata"} />
+      )}
+    </>
+  );
+}
+
+export const ToolCall = memo(({ part, isAsked }: { part: ToolPart; isAsked: boolean }) => {
+  const [label, icon] = stateOf(part, isAsked);
+  const { created, ran = created, completed } = part.time;
+  const files = contentOf(part).filter((item) => item.type === "file");
+  const summary = (
+    <>
+      {icon}
+      <span class="tool-name clip">{part.name}</span>
+      <span class="gist clip">{gist(part)}</span>
+      <span class={part.state.status === "completed" ? "visually-hidden" : "aside"}>{label}</span>
+      {completed !== undefined && <span class="aside">{duration(completed - ran)}</span>}
+    </>
+  );
+  return (
+    <>
+      <Fold class="tool boxed" summary={summary}>
+        {() => <Body part={part} />}
+      </Fold>
+      {files.length > 0 && (
+        <div class="files">
+          {files.map(({ uri, mime, name }, index) => (
+            <Attachment key={index} uri={uri} mime={mime} name={name} />
+          ))}
+        </div>
+      )}
+    </>
+  );
+});

@@ -1,0 +1,24 @@
+import { ChevronRight } from "lucide";
+import type { ComponentChildren, VNode } from "preact";
+import { useState } from "preact/hooks";
+import { Icon } from "./icon.tsx";
+
+interface Props {
+  class?: string;
+  summary: ComponentChildren;
+  /** Called only while it is open. */
+  children: () => ComponentChildren;
+}
+
+export function Fold({ class: name = "", summary, children }: Props): VNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details class={`fold ${name}`} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        {summary}
+        <Icon of={ChevronRight} class="chevron" />
+      </summary>
+      {isOpen && <div class="fold-body">{children()}</div>}
+    </details>
+  );
+}
