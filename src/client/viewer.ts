@@ -30,6 +30,8 @@ export interface ViewerState {
 
 export interface ViewerOptions {
   heartbeatMs?: number | undefined;
+  /** How many messages `loadOlder` asks for. Default 100. */
+  pageSize?: number | undefined;
 }
 
 const INITIAL: ViewerState = {
@@ -215,7 +217,8 @@ export class Viewer {
       while (this.#olderCursor !== null) {
         this.#publish({ loadingOlder: true });
         const transcript = this.#transcript;
-        const params = { session_id: this.sessionId, cursor: this.#olderCursor };
+        const limit = this.#options.pageSize;
+        const params = { session_id: this.sessionId, cursor: this.#olderCursor, limit };
         const page = await this.client.call("message.list", params);
         await this.until(({ seq }) => seq >= page.seq || this.#transcript !== transcript);
         const later = meanwhile.filter(({ seq }) => seq > page.seq);
