@@ -16,17 +16,30 @@ export function attempt(signal: AbortSignal): CallOptions {
   return { signal, retryMs: 0, timeoutMs: 30_000 };
 }
 
-/** A URL takes only a token. A key mints one or, if it has a scope and cannot, goes in a header. */
+export function subscriptionUrl(
+  client: Turnlog,
+  sessionId: string,
+  route: "ws" | "events",
+  { after, epoch }: Cursor,
+): URL {
+  const url = new URL(`${client.url}/sessions/${encodeURIComponent(sessionId)}/${route}`);
+  if (after !== undefined) url.searchParams.set("after", String(after));
+  if (epoch !== undefined) url.searchParams.set("epoch", epoch);
+  return url;
+}
+
+/**
+ * A URL takes only a token. A key mints one or, if it has a scope and cannot, goes in a header.
+ * Where a socket takes no headers, as in a browser, such a key gets no socket.
+ */
 export async function openSocket(
   client: Turnlog,
   sessionId: string,
-  { after, epoch }: Cursor,
+  cursor: Cursor,
   signal: AbortSignal,
-): Promise<{ socket: WebSocket; secret: string }> {
-  const url = new URL(`${client.url}/sessions/${encodeURIComponent(sessionId)}/ws`);
+): Promise<{ socket?: WebSocket; secret: string }> {
+  const url = subscriptionUrl(client, sessionId, "ws", cursor);
   url.protocol = url.protocol.replace("http", "ws");
-  if (after !== undefined) url.searchParams.set("after", String(after));
-  if (epoch !== undefined) url.searchParams.set("epoch", epoch);
   const secret = await client.credential.get();
   const token = client.credential.kind === "token" ? secret : await mint(client, sessionId, signal);
   signal.throwIfAborted();
@@ -41,7 +54,7 @@ export async function openSocket(
       secret,
     };
   } catch {
-    throw new TurnlogError("forbidden", "here a viewer needs a `token`, or a key without a scope");
+    return { secret };
   }
 }
 

@@ -1,7 +1,8 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
 import { backoffMs, isTransient, pause } from "./backoff.ts";
-import { attempt, openSocket, readSocket } from "./socket.ts";
+import { readEventStream } from "./event-stream.ts";
+import { attempt, openSocket, readSocket, subscriptionUrl } from "./socket.ts";
 import type { Turnlog } from "./turnlog.ts";
 
 const HEARTBEAT_MS = 15_000;
@@ -60,7 +61,14 @@ export async function subscribe(
       if (!heard) await client.call("session.get", { session_id: sessionId }, attempt(signal));
       heard = false;
       const { socket, secret } = await openSocket(client, sessionId, cursor, signal);
-      const code = await readSocket(socket, receive, heartbeatMs * patience, signal);
+      const code = await (socket
+        ? readSocket(socket, receive, heartbeatMs * patience, signal)
+        : readEventStream(
+            subscriptionUrl(client, sessionId, "events", cursor),
+            secret,
+            receive,
+            signal,
+          ));
       // A large snapshot on a slow line looks like silence, and would never arrive in time.
       patience = code === "silent" && failures > 0 ? Math.min(2 * patience, MAX_PATIENCE) : 1;
       if (code === CLOSE.gone) throw new TurnlogError("unknownSession", "the session was deleted");
