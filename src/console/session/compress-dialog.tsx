@@ -10,9 +10,9 @@ export function CompressDialog({ session: { session_id }, onClose }: DialogProps
   const { client } = useAccess();
   async function compress(data: FormData): Promise<void> {
     const focus_topic = textOf(data, "focus").trim() || undefined;
-    const params = { session_id, focus_topic, fallback: data.has("fallback") };
-    const { status, summary } = await client.call("session.compress", params);
-    if (status !== "compressed") throw new Error(joined(summary.headline, summary.note));
+    const params = { session_id, focus_topic, fallback: data.has("fallback"), omit_messages: true };
+    const { compressed, message, summary } = await client.call("session.compress", params);
+    if (!compressed) throw new Error(message);
     toast(joined(summary.headline, summary.token_line));
   }
   return (

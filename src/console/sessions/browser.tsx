@@ -86,7 +86,7 @@ export function Browser(): VNode {
           value={typed}
           onInput={(event) => setTyped(event.currentTarget.value)}
         />
-        {!typed && <kbd aria-hidden="true">/</kbd>}
+        {!typed && <kbd>/</kbd>}
       </div>
       <div class="filters">
         <Select label="Show" value={filter} options={FILTERS} onChange={setFilter} />

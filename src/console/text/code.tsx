@@ -42,7 +42,6 @@ export function Code({ text, language, label = language }: Props): VNode {
         <span class="clip">{label}</span>
         <CopyButton text={text} />
       </div>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it */}
       <pre tabIndex={0}>
         <code>{content}</code>
       </pre>

@@ -24,7 +24,6 @@ function table({ header, rows }: Tokens.Table): VNode {
       row.map(({ align, tokens }) => h(tag, { "data-align": align }, drawAll(tokens))),
     );
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it
     <div class="table" tabIndex={0}>
       <table>
         <thead>{cells("th", header)}</thead>

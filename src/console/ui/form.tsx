@@ -41,7 +41,7 @@ interface SelectProps<T extends string> {
   label: string;
   value: T;
   options: Record<T, string>;
-  onChange(value: T): void;
+  onChange(value: NoInfer<T>): void;
 }
 
 export function Select<T extends string>({

@@ -93,6 +93,7 @@ export function Windowed<T>(props: Props<T>): VNode {
     scrolled.current = view.scrollTop;
   }
 
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it is there to hear of the change
   useLayoutEffect(() => setFirst(null), [revision]);
 
   useLayoutEffect(() => {
@@ -132,7 +133,6 @@ export function Windowed<T>(props: Props<T>): VNode {
 
   return (
     <div class="windowed">
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it */}
       <section
         ref={scroller}
         class="scroller"

@@ -53,7 +53,6 @@ export function UsagePage(): VNode {
           <Select label="Period" value={period} options={PERIODS} onChange={setPeriod} />
         </div>
       </header>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it */}
       <section class="scroller" aria-label="Report" tabIndex={0}>
         <div class="page">
           <Problem error={error} />

@@ -1,0 +1,74 @@
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { Turnlog } from "../../src/client/index.ts";
+import { launchChromium } from "./chromium.ts";
+
+export const patience = { timeout: 15_000 };
+
+/** A key and a client for a tenant with nothing in it. */
+export async function newTenant({ url, key: rootKey }, tenant = crypto.randomUUID()) {
+  const root = new Turnlog({ url, key: rootKey });
+  const keyOf = async (scope?) =>
+    (await root.call("key.create", { tenant, name: "test", scope })).key;
+  const key = await keyOf();
+  const client = new Turnlog({ url, key });
+  const token = async (scope = "chat") =>
+    (await client.call("token.create", { scope, all_profiles: true, agents: ["*"] })).token;
+  return { url, key, keyOf, client, token };
+}
+
+/**
+ * Shares one Chromium among a file's tests. `open` gives a page in a fresh profile, and fails the
+ * test on an uncaught error, a breach of the content security policy, or a request to another origin.
+ */
+export function useBrowser() {
+  let browser;
+  beforeAll(async () => {
+    browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+
+  return async function open(url, path, token?, options = {}) {
+    const context = await browser.newContext({
+      locale: "en-US",
+      reducedMotion: "reduce",
+      ...options,
+    });
+    context.setDefaultTimeout(patience.timeout);
+    const faults = [];
+    context.on("weberror", (fault) => faults.push(fault.error().stack));
+    context.on(
+      "console",
+      (line) => /Content Security Policy|Trusted/.test(line.text()) && faults.push(line.text()),
+    );
+    context.on(
+      "request",
+      (request) => new URL(request.url()).origin === url || faults.push(request.url()),
+    );
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    const page = await context.newPage();
+    await page.goto(`${url}${path}${token ? `#token=${token}` : ""}`);
+    return page;
+  };
+}
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+export const link = (page, name) => page.getByRole("link", { name, exact: true });
+export const transcript = (page) => page.getByRole("region", { name: "Transcript" });
+export const shows = (scope, text) => scope.getByText(text).first().waitFor();
+export const status = (page, name) => page.locator(`header [data-status=${name}]`).waitFor();
+export const prompts = (page) => page.locator(".bubble").allTextContents();
+
+export async function say(page, text, key = "Enter") {
+  const box = page.getByRole("textbox", { name: "Message" });
+  await box.fill(text);
+  await box.press(key);
+  await expect.poll(() => box.inputValue(), patience).toBe("");
+}
+
+export async function choose(page, action) {
+  await button(page, "Session actions").click();
+  await button(page, action).click();
+}

@@ -1,0 +1,246 @@
+import { readFileSync } from "node:fs";
+import { expect, inject, test } from "vitest";
+import { runTurn } from "../../src/client/index.ts";
+import {
+  button,
+  choose,
+  link,
+  newTenant,
+  patience,
+  prompts,
+  say,
+  shows,
+  status,
+  transcript,
+  useBrowser,
+} from "./browser.ts";
+
+const open = useBrowser();
+const service = inject("service");
+const titles = (page) =>
+  page.getByRole("list", { name: "Session list" }).locator(".entry-title").allTextContents();
+const exchange = (text) => [
+  { role: "user", content: text },
+  { role: "assistant", content: `About ${text} ${"and so on ".repeat(200)}` },
+];
+
+async function opened(params = {}, scope = "chat") {
+  const tenant = await newTenant(service);
+  const { session_id } = await tenant.client.call("session.create", params);
+  const page = await open(
+    service.url,
+    `/console/sessions/${encodeURIComponent(session_id)}`,
+    await tenant.token(scope),
+  );
+  await transcript(page).waitFor();
+  return { ...tenant, session_id, page };
+}
+
+test("a key signs in for one tab, a wrong one is refused, and an empty tenant is shown how to start", async () => {
+  const { key, client } = await newTenant(service);
+  const page = await open(service.url, "/");
+  await page.getByLabel("Key or token").fill("wrong");
+  await button(page, "Sign in").click();
+  await shows(page.getByRole("alert"), "unknown or revoked");
+  await page.getByLabel("Key or token").fill(key);
+  await button(page, "Sign in").click();
+  await shows(page.getByRole("main"), `${service.url}/rpc/session.create`);
+  expect(await page.evaluate(() => localStorage.length)).toBe(0);
+
+  await client.call("session.create", { title: "First" });
+  await expect.poll(() => titles(page), patience).toEqual(["First"]);
+  await button(page, "Sign out").click();
+  await button(page, "Sign in").waitFor();
+  expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
+});
+
+test("a link's token leaves the address bar, and a read token gets no controls", async () => {
+  const { page, client, session_id } = await opened(
+    { session_id: "a/b ü?", messages: exchange("tea") },
+    "read",
+  );
+  expect(page.url()).toBe(`${service.url}/console/sessions/a%2Fb%20%C3%BC%3F`);
+  await runTurn(client, { session_id, prompt: { text: "go" } }, (turn) =>
+    turn.suspend({ method: "approval" }),
+  );
+  await client.call("prompt.submit", { session_id, text: "next" });
+  await shows(page, "Queued");
+  await button(page, "Session actions").click();
+  const labels = await page
+    .locator("button")
+    .evaluateAll((all) => all.map((one) => one.ariaLabel ?? one.textContent.trim()));
+  expect(new Set(labels)).toEqual(
+    new Set(["Theme: system", "Sign out", "Session actions", "Export", "Copy message", "Copy"]),
+  );
+  expect(await page.locator("textarea").count()).toBe(0);
+});
+
+test("a key with a scope, which can open no socket in a browser, watches a session to its deletion", async () => {
+  const { client, keyOf } = await newTenant(service);
+  const { session_id } = await client.call("session.create", {});
+  const page = await open(service.url, `/console/sessions/${session_id}`, await keyOf("read"));
+  await shows(page, "No messages yet");
+  await runTurn(client, { session_id, prompt: { text: "Hi" } }, (turn) => turn.text("Grüße"));
+  await shows(transcript(page), "Grüße");
+  await client.call("session.delete", { session_id });
+  await shows(page, "Session not found");
+});
+
+test("a session is renamed, compressed, archived, exported, deleted and imported again", async () => {
+  const topics = ["tea", "rye", "oak", "tin", "fog"];
+  const { page, key } = await opened({ title: "Old", messages: topics.flatMap(exchange) });
+  await choose(page, "Rename");
+  await page.getByLabel("Title").fill("New");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => titles(page), patience).toEqual(["New"]);
+
+  await choose(page, "Compress");
+  const dialog = page.getByRole("dialog");
+  await button(dialog, "Compress").click();
+  await shows(dialog.getByRole("alert"), "model");
+  await dialog.getByRole("checkbox").check();
+  await button(dialog, "Compress").click();
+  await shows(transcript(page), "Context compacted");
+
+  const saving = page.waitForEvent("download");
+  await choose(page, "Export");
+  const buffer = readFileSync(await (await saving).path());
+
+  await choose(page, "Archive");
+  await expect.poll(() => titles(page), patience).toEqual([]);
+  await page.getByLabel("Show", { exact: true }).selectOption("Archived");
+  await expect.poll(() => titles(page), patience).toEqual(["New"]);
+  await choose(page, "Delete");
+  await button(dialog, "Delete").click();
+  await shows(page, "Start a session");
+  await expect.poll(() => titles(page), patience).toEqual([]);
+
+  await button(page, "Import a session").click();
+  await dialog.getByLabel("Key").fill(key);
+  const upload = async (buffer) => {
+    await dialog
+      .locator("[type=file]")
+      .setInputFiles({ name: "s.json", mimeType: "application/json", buffer });
+    await button(dialog, "Import").click();
+  };
+  await upload(buffer.subarray(0, 100));
+  await shows(dialog, "s.json is not a session export");
+  await upload(Buffer.concat([Buffer.from("\uFEFF"), buffer]));
+  await expect.poll(() => prompts(page), patience).toEqual(topics);
+});
+
+test("an unclaimed prompt says so, and a turn is steered, queued behind, asked about and edited", async () => {
+  const { page, client, session_id } = await opened({ agent: "planner" });
+  await say(page, "Plan a trip");
+  await shows(page, "No agent has picked this up yet");
+  const answers = [];
+  const working = runTurn(client, { session_id }, async (turn) => {
+    const questions = [{ qid: "where", question: "Where to?", choices: ["Oslo", "Rome"] }];
+    answers.push(await turn.ask({ method: "clarify", params: { questions } }));
+    answers.push(await turn.ask({ method: "secret", params: { env_var: "API_KEY" } }));
+    answers.push(await turn.approve({ id: "call", name: "book", input: { nights: 2 } }));
+    answers.push(turn.takeCorrections().map(({ text }) => text));
+  });
+  await status(page, "waiting");
+  await say(page, "By train", "Control+Enter");
+  await say(page, "Never mind");
+  await button(page, "Withdraw prompt").click();
+  await page.getByText("Never mind").waitFor({ state: "detached" });
+  await page.getByLabel("Rome").check();
+  await button(page, "Answer").click();
+  await page.getByLabel("API_KEY").fill("s3cret");
+  await button(page, "Answer").click();
+  await button(page, "Deny").click();
+  await working;
+  expect(answers).toEqual([
+    { answers: { where: "Rome" } },
+    { value: "s3cret" },
+    false,
+    ["By train"],
+  ]);
+  await shows(transcript(page), "Steered");
+
+  await button(page, "Edit prompt").first().click();
+  await page.getByRole("textbox", { name: "Prompt" }).fill("Plan a walk");
+  await button(page.getByRole("dialog"), "Send").click();
+  await expect.poll(() => prompts(page), patience).toEqual(["Plan a walk"]);
+});
+
+test("details show subagents under their parents, and usage adds up by model and agent", async () => {
+  const { page, client, session_id } = await opened({ title: "Lead" });
+  const child = await client.call("session.create", {
+    parent_session_id: session_id,
+    title: "Scout",
+    agent: "scout",
+  });
+  await client.call("session.create", { parent_session_id: child.session_id, title: "Reader" });
+  for (const [id, model, cost] of [
+    [session_id, "large", 2],
+    [child.session_id, "large", 1],
+    [child.session_id, "small", 0.5],
+  ]) {
+    await runTurn(client, { session_id: id, prompt: { text: "go" } }, (turn) => {
+      turn.text("Done");
+      return turn.endStep({ model: { id: model, providerID: "lab" }, cost });
+    });
+  }
+  await link(page, "Details").click();
+  await shows(page.locator(".tree ul ul"), "Reader");
+  await link(page, "Usage").click();
+  const rows = () =>
+    page
+      .locator("tbody tr")
+      .evaluateAll((all) =>
+        all.map(({ cells }) => `${cells[0].textContent.trim()} ${cells[3].textContent}`),
+      );
+  await expect
+    .poll(rows, patience)
+    .toEqual([
+      expect.stringMatching(/large \$3\.00$/),
+      expect.stringMatching(/small \$0\.50$/),
+      "default $2.00",
+      "scout $1.50",
+    ]);
+});
+
+test("a long session keeps few messages in the page, and holds the reader's place", async () => {
+  const messages = Array.from({ length: 1500 }, (_, index) => ({
+    role: "user",
+    content: `item${index}x`,
+  }));
+  const { page, client, session_id } = await opened({ messages });
+  const numbers = async () =>
+    (await prompts(page)).map((text) => Number.parseInt(text.slice(4), 10));
+  const scrollUntil = (by, isThere) =>
+    expect
+      .poll(
+        async () => {
+          await transcript(page).evaluate((view, top) => view.scrollBy({ top }), by);
+          return isThere(await numbers());
+        },
+        { ...patience, interval: 10 },
+      )
+      .toBe(true);
+  await scrollUntil(-3000, ([first]) => first < 1300);
+
+  await page.getByRole("searchbox").fill("item40x");
+  await page.locator("mark").click();
+  const target = page.locator("[data-target]");
+  await shows(target, "item40x");
+  const place = await target.boundingBox();
+  expect(place.y).toBeGreaterThan(0);
+  expect(place.y).toBeLessThan(300);
+  await runTurn(client, { session_id, prompt: { text: "go" } }, async (turn) => {
+    await status(page, "working");
+    await turn.text("The newest reply");
+  });
+  await status(page, "idle");
+  expect(await target.boundingBox()).toEqual(place);
+
+  await scrollUntil(3000, ([first]) => first > 100);
+  const shown = await numbers();
+  expect(shown).toEqual(shown.map((_, index) => shown[0] + index));
+  expect(shown.length).toBeLessThan(100);
+  await button(page, "Latest").click();
+  await shows(transcript(page), "The newest reply");
+});
