@@ -20,7 +20,7 @@ export async function newTenant({ url, key: rootKey }, tenant = crypto.randomUUI
  * Shares one Chromium among a file's tests. `open` gives a page in a fresh profile, and fails the
  * test on an uncaught error, a breach of the content security policy, or a request to another origin.
  */
-export function useBrowser() {
+export function shareBrowser() {
   let browser;
   beforeAll(async () => {
     browser = await launchChromium();

@@ -10,13 +10,13 @@ import {
   patience,
   prompts,
   say,
+  shareBrowser,
   shows,
   status,
   transcript,
-  useBrowser,
 } from "./browser.ts";
 
-const open = useBrowser();
+const open = shareBrowser();
 let service;
 let tenant;
 let agent;

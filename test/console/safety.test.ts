@@ -1,10 +1,10 @@
 import axe from "axe-core";
 import { expect, inject, test } from "vitest";
 import { importSession } from "../../src/client/index.ts";
-import { button, choose, link, newTenant, shows, transcript, useBrowser } from "./browser.ts";
+import { button, choose, link, newTenant, shareBrowser, shows, transcript } from "./browser.ts";
 import { everyMessage } from "./every-message.ts";
 
-const open = useBrowser();
+const open = shareBrowser();
 const service = inject("service");
 const MARKUP = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`;
 

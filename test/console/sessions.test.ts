@@ -9,13 +9,13 @@ import {
   patience,
   prompts,
   say,
+  shareBrowser,
   shows,
   status,
   transcript,
-  useBrowser,
 } from "./browser.ts";
 
-const open = useBrowser();
+const open = shareBrowser();
 const service = inject("service");
 const titles = (page) =>
   page.getByRole("list", { name: "Session list" }).locator(".entry-title").allTextContents();

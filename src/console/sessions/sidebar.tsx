@@ -23,11 +23,6 @@ export function Sidebar(): VNode {
         <a class="brand" href={HOME}>
           <Logo /> Turnlog
         </a>
-        {credential.tenant !== "default" && (
-          <span class="aside clip" title="Tenant">
-            {credential.tenant}
-          </span>
-        )}
         {!may.chat && <span class="status">Read only</span>}
         <span class="spacer" />
         {(may.create || may.import) && (
@@ -44,7 +39,9 @@ export function Sidebar(): VNode {
         <a class="button quiet" href={USAGE} aria-current={path === USAGE ? "page" : undefined}>
           <Icon of={ChartColumn} /> Usage
         </a>
-        <span class="spacer" />
+        <span class="tenant clip" title="Tenant">
+          {credential.tenant !== "default" && credential.tenant}
+        </span>
         <ThemeButton />
         <IconButton of={LogOut} label="Sign out" onClick={signOut} />
       </div>
