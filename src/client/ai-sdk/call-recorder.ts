@@ -59,11 +59,12 @@ export class CallRecorder {
 
   startInput(assistantMessageID: string, part: StreamPart<"tool-input-start">): void {
     const id = storedId(part.id);
-    if (this.#streaming.has(id) || this.#open.has(id)) return;
+    // A page must know a dynamic tool as one from its first chunk, and only a whole call can say so.
+    if (part.dynamic || this.#streaming.has(id) || this.#open.has(id)) return;
     this.#streaming.add(id);
     this.#turn.emit({
       type: "session.tool.input.started",
-      payload: { assistantMessageID, id, name: part.toolName, dynamic: part.dynamic },
+      payload: { assistantMessageID, id, name: part.toolName },
     });
   }
 
@@ -79,7 +80,8 @@ export class CallRecorder {
     const value = part.invalid && typeof part.input !== "object" ? {} : part.input;
     const native: CallNative = {
       at,
-      ...present({ providerExecuted, providerMetadata, dynamic, title, toolMetadata }),
+      ...present({ providerExecuted, providerMetadata, title, toolMetadata }),
+      ...(dynamic && !this.#streaming.has(id) && { dynamic }),
       ...(id !== toolCallId && { toolCallId }),
       ...(!isObject(value) && { wrapped: true }),
     };

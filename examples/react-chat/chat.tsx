@@ -1,0 +1,58 @@
+import { useChat } from "@ai-sdk/react";
+import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
+import { useEffect } from "react";
+import { Part } from "./part.tsx";
+import { transport } from "./turnlog.ts";
+
+export function Chat({ id, onChange }: { id: string; onChange(): void }) {
+  const chat = useChat({
+    id,
+    transport,
+    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+  });
+  const { messages, status, error, setMessages, resumeStream } = chat;
+  const isBusy = status === "submitted" || status === "streaming";
+
+  // Loads the history, resumes a reply in progress, and shows what other tabs do.
+  useEffect(
+    () => transport.follow({ id, setMessages, resumeStream }),
+    [id, setMessages, resumeStream],
+  );
+  useEffect(() => {
+    if (status !== "submitted") onChange();
+  }, [status, onChange]);
+
+  return (
+    <main>
+      <div className="scroller">
+        <div role="log" aria-busy={isBusy}>
+          {messages.map((message) => (
+            <article key={message.id} className={message.role}>
+              {message.parts.map((part, index) => (
+                // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids, and never move
+                <Part key={index} part={part} respond={chat.addToolApprovalResponse} />
+              ))}
+            </article>
+          ))}
+          {error && <p role="alert">{error.message}</p>}
+        </div>
+      </div>
+      <form action={(form) => void chat.sendMessage({ text: String(form.get("text")) })}>
+        <input name="text" aria-label="Message" autoComplete="off" pattern=".*\S.*" required />
+        <button type="submit" disabled={isBusy}>
+          Send
+        </button>
+        <button type="button" disabled={!isBusy} onClick={chat.stop}>
+          Stop
+        </button>
+        <button
+          type="button"
+          disabled={isBusy || messages.length === 0}
+          onClick={() => chat.regenerate()}
+        >
+          Regenerate
+        </button>
+      </form>
+    </main>
+  );
+}

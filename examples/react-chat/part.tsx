@@ -1,0 +1,41 @@
+import {
+  type ChatAddToolApproveResponseFunction,
+  getToolName,
+  isToolUIPart,
+  type UIMessage,
+} from "ai";
+
+interface Props {
+  part: UIMessage["parts"][number];
+  respond: ChatAddToolApproveResponseFunction;
+}
+
+export function Part({ part, respond }: Props) {
+  if (part.type === "text") return <p>{part.text}</p>;
+  if (part.type === "reasoning") return <p className="aside">{part.text}</p>;
+  if (part.type === "steering-message") {
+    const text = part.parts.map((it) => (it.type === "text" ? it.text : "")).join("");
+    return <p className="user">{text}</p>;
+  }
+  if (!isToolUIPart(part)) return null;
+  return (
+    <div className="tool">
+      <code>
+        {getToolName(part)}({JSON.stringify(part.input)})
+      </code>
+      {part.state === "output-available" && <samp>{JSON.stringify(part.output)}</samp>}
+      {part.state === "output-error" && <samp>{part.errorText}</samp>}
+      {part.state === "output-denied" && <samp>Denied</samp>}
+      {part.state === "approval-requested" && (
+        <div>
+          <button type="button" onClick={() => respond({ id: part.approval.id, approved: true })}>
+            Approve
+          </button>{" "}
+          <button type="button" onClick={() => respond({ id: part.approval.id, approved: false })}>
+            Deny
+          </button>
+        </div>
+      )}
+    </div>
+  );
+}

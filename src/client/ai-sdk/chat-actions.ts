@@ -1,0 +1,112 @@
+import type { ChatTransport, UIMessage } from "ai";
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { Params } from "../../protocol/methods/index.ts";
+import type { Prompt } from "../../protocol/methods/prompts.ts";
+import type { ViewerState } from "../viewer.ts";
+import { type ChatLink, isUnknownSession } from "./chat-link.ts";
+import { answersIn, isPaused } from "./page-requests.ts";
+import { isQueued, type Reply } from "./reply-stream.ts";
+import { replyId } from "./ui-messages.ts";
+import { toPrompt } from "./ui-prompt.ts";
+
+// What a chat does to its session. Each says which reply to stream next, if any.
+
+export type Sending<M extends UIMessage = UIMessage> = Parameters<
+  ChatTransport<M>["sendMessages"]
+>[0];
+export type NewSession = Omit<Params<"session.create">, "session_id"> | undefined;
+
+const hasMessage = ({ messages }: ViewerState, id: string | undefined): boolean =>
+  messages.some((message) => message.id === id);
+const hasPrompt = (state: ViewerState): boolean =>
+  !state.turn.current || hasMessage(state, state.turn.current.message_id);
+
+export function unlessUnknown(error: unknown): undefined {
+  if (!isUnknownSession(error)) throw error;
+}
+
+export async function stop(link: ChatLink, message_id: string): Promise<void> {
+  const { viewer, sessionId: session_id } = link;
+  if (isQueued(viewer.getSnapshot(), message_id)) {
+    await link.client.call("prompt.cancel", { session_id, message_id });
+    await viewer.until((state) => !isQueued(state, message_id));
+  }
+  const { current } = viewer.getSnapshot().turn;
+  if (current?.message_id !== message_id) return;
+  await interrupt(link, current.turn_id);
+  await viewer.until(({ turn }) => turn.current?.turn_id !== current.turn_id);
+}
+
+function interrupt(link: ChatLink, expected_hosted_task_id: string): Promise<unknown> {
+  const session_id = link.sessionId;
+  return link.client.call("session.interrupt", { session_id, expected_hosted_task_id });
+}
+
+/** Ends a turn that is in the prompt's way. Gives the params that rewind to the prompt, if any. */
+async function makeWay(link: ChatLink, prompt: Prompt, isRewrite: boolean) {
+  const { message_id } = prompt;
+  const state = await link
+    .load((now) => !isRewrite || hasMessage(now, message_id))
+    .catch(unlessUnknown);
+  const stored = isRewrite ? state?.messages.find(({ id }) => id === message_id) : undefined;
+  // A question that the user has moved on from would hold the queue for ever.
+  if (state?.turn.current && (stored || isPaused(state))) {
+    await interrupt(link, state.turn.current.turn_id);
+  }
+  if (stored?.type !== "user") return undefined;
+  const { agents, skills } = stored;
+  const metadata = { ...stored.metadata, ...prompt.metadata };
+  return { agents, skills, metadata, truncate_before_message_id: message_id };
+}
+
+/** Sends the last prompt: a new one, or one that is edited or regenerated. */
+export async function submit(link: ChatLink, sending: Sending, session: NewSession): Promise<Reply> {
+  const { chatId: session_id, messages, trigger, messageId, body } = sending;
+  const message = messages.findLast(({ role }) => role === "user");
+  if (!message) throw new TurnlogError("badParams", "messages: expected one from the user");
+  link.unsent = message.id;
+  const prompt = toPrompt(message, body);
+  const isRewrite = trigger === "regenerate-message" || messageId === message.id;
+  const isFirst = messages.length === 1 && !isRewrite;
+  const rewind = isFirst ? undefined : await makeWay(link, prompt, isRewrite);
+  const post = () => link.client.call("prompt.submit", { session_id, ...prompt, ...rewind });
+  const { seq } = await post().catch(async (error: unknown) => {
+    unlessUnknown(error);
+    await link.client.call("session.create", { ...session, session_id });
+    return post();
+  });
+  await link.until((state) => state.seq >= seq);
+  link.showBeforeStream();
+  return { promptId: message.id };
+}
+
+/** Sends the approvals and tool outputs that the last reply has been given. */
+export async function answer(
+  link: ChatLink,
+  { chatId, messages }: Sending,
+): Promise<Reply | undefined> {
+  const state = await link.load(hasPrompt);
+  const answers = answersIn(messages, state);
+  for (const given of answers) {
+    await link.client.call("request.answer", { session_id: chatId, ...given });
+  }
+  await link.viewer.until(
+    ({ turn }) => !turn.requests.some((open) => answers.some(({ id }) => id === open.id)),
+  );
+  // Another tab may have answered first, and the turn may be over.
+  const last = messages.at(-1);
+  const promptId = state.messages.findLast(({ id }) => replyId(id) === last?.id)?.id;
+  const isStuck = answers.length === 0 && isPaused(state);
+  return promptId === undefined || isStuck ? undefined : { promptId, shown: last?.parts };
+}
+
+/** The reply in progress, or the one that was when the chat's history was read. */
+export async function resume(link: ChatLink, signal?: AbortSignal): Promise<Reply | undefined> {
+  const { unfinished } = link;
+  const isEnough = (state: ViewerState): boolean =>
+    hasPrompt(state) && (!unfinished || hasMessage(state, unfinished));
+  const state = await link.load(isEnough, signal).catch(unlessUnknown);
+  const promptId = state?.turn.current?.message_id ?? unfinished;
+  link.unfinished = undefined;
+  return state && promptId ? { promptId, isReplay: true } : undefined;
+}

@@ -1,0 +1,52 @@
+import { isToolUIPart, type UIMessage } from "ai";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { OpenRequest } from "../../protocol/state.ts";
+import { toolPart } from "../../transcript/parts.ts";
+import type { ViewerState } from "../viewer.ts";
+import { callNative, PAGE_TOOL } from "./native.ts";
+import { replyId, toUIMessages, type UICall } from "./ui-messages.ts";
+
+/** The open requests that `useChat` has a way to answer. */
+export function pageRequests({ turn }: ViewerState): OpenRequest[] {
+  return turn.requests.filter(
+    ({ method, tool_call_id }) => tool_call_id && (method === "approval" || method === PAGE_TOOL),
+  );
+}
+
+/** Whether the turn waits for the page. A chat sends its answers only once its stream has ended. */
+export function isPaused(state: ViewerState): boolean {
+  const step = state.messages.findLast((message) => message.type === "assistant");
+  return pageRequests(state).some(({ method, tool_call_id }) => {
+    const call = step && toolPart(step, tool_call_id ?? "");
+    // `streamTurn` asks about its calls one by one, and suspends with the last.
+    const willSuspend = method === PAGE_TOOL || (call && callNative(call).approvalRequest);
+    return !willSuspend || !state.turn.current?.held;
+  });
+}
+
+function answerOf(call: UICall, method: string): JsonObject | undefined {
+  if (method === PAGE_TOOL) {
+    if (call.state === "output-error") return { error: call.errorText };
+    return call.state === "output-available" ? { output: call.output ?? null } : undefined;
+  }
+  if (call.state !== "approval-responded") return undefined;
+  return { choice: call.approval.approved ? "once" : "deny", reason: call.approval.reason };
+}
+
+/** The answers that a page's messages give to open requests. */
+export function answersIn(messages: UIMessage[], state: ViewerState) {
+  const id = replyId(state.turn.current?.message_id ?? "");
+  const callsOf = (all: UIMessage[]): UICall[] =>
+    all.findLast((message) => message.id === id)?.parts.filter(isToolUIPart) ?? [];
+  const asked = callsOf(toUIMessages(state.messages, state.turn));
+  const given = callsOf(messages);
+  return pageRequests(state).flatMap((request) => {
+    const index = asked.findLastIndex(({ toolCallId }) => toolCallId === request.tool_call_id);
+    const call = given[index];
+    // A stale page must not approve a later call that happens to have the same id.
+    if (call?.toolCallId !== request.tool_call_id) return [];
+    if (call.approval?.id !== asked[index]?.approval?.id) return [];
+    const result = answerOf(call, request.method);
+    return result ? [{ id: request.id, result }] : [];
+  });
+}

@@ -1,0 +1,51 @@
+import type { FileUIPart, UIMessage } from "ai";
+import { type JsonObject, present } from "../../protocol/json.ts";
+import type { FileAttachment, UserMessage } from "../../protocol/messages.ts";
+import type { Prompt } from "../../protocol/methods/prompts.ts";
+import { base64Of, dataUrl } from "./data-url.ts";
+
+/** What a page sent besides text and files. An agent finds it at `turn.prompt.metadata.chat`. */
+interface Sent {
+  metadata?: unknown;
+  body?: object;
+  parts?: UIMessage["parts"];
+}
+
+function attachment({ url, mediaType: mime, filename: name }: FileUIPart): FileAttachment {
+  const data = base64Of(url);
+  const source = data === undefined ? { type: "uri", uri: url } : { type: "inline" };
+  return { data: data ?? "", mime, source, name };
+}
+
+export function toPrompt({ id, parts, metadata }: UIMessage, body: object | undefined): Prompt {
+  const files = parts.filter((part) => part.type === "file").map(attachment);
+  const others = parts.filter(({ type }) => type !== "text" && type !== "file");
+  const chat: Sent = present({ metadata, body, parts: others.length > 0 ? others : null });
+  const { model } = (body ?? {}) as JsonObject;
+  return {
+    message_id: id,
+    text: parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n"),
+    ...(files.length > 0 && { files }),
+    ...(typeof model === "string" && { model }),
+    ...(Object.keys(chat).length > 0 && { metadata: { chat } }),
+  };
+}
+
+export function promptParts({ text, files = [] }: UserMessage) {
+  const attached = files.map(
+    ({ data, mime, source, name }): FileUIPart => ({
+      type: "file",
+      mediaType: mime,
+      url: data === "" && source.uri ? source.uri : dataUrl(mime, data),
+      ...present({ filename: name }),
+    }),
+  );
+  return text === "" ? attached : [...attached, { type: "text" as const, text }];
+}
+
+export function fromPrompt(message: UserMessage): UIMessage {
+  const { metadata, parts } = (message.metadata?.chat ?? {}) as Sent;
+  const others = Array.isArray(parts) ? parts : [];
+  const all = [...promptParts(message), ...others];
+  return { id: message.id, role: "user", parts: all, ...present({ metadata }) };
+}
