@@ -30,7 +30,7 @@ export function toolInput({ state }: ToolPart): Record<string, unknown> {
 
 export function proseOf(message: AssistantMessage, kind: PartKind, separator = ""): string {
   return proseParts(message, kind)
-    .map((part) => part.text)
+    .flatMap((part) => part.text || [])
     .join(separator);
 }
 

@@ -1,36 +1,24 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { spokenText, Turnlog, Viewer } from "turnlog/client";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { spokenText, Turnlog } from "turnlog/client";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { startService } from "../service.ts";
+import { ask, node } from "./example.ts";
 
 let demo;
 let client;
 
 beforeAll(async () => {
   demo = await startService({
-    command: [process.execPath, "--conditions=turnlog-source", "scripts/demo.ts"],
+    command: node("scripts/demo.ts"),
     vars: { MODEL_URL: "" },
   });
   client = new Turnlog(demo);
 });
 afterAll(() => demo?.stop());
 
-async function ask(text) {
-  const { session_id } = await client.call("session.create", {});
-  await client.call("prompt.submit", { session_id, text });
-  const viewer = new Viewer(client, session_id);
-  onTestFinished(() => viewer.close());
-  const ended = async () => {
-    const state = await viewer.until(({ turn }) => turn.last);
-    const reply = state.messages.slice(1).map(spokenText).join("\n");
-    return { ...state, reply, outcome: state.turn.last.outcome };
-  };
-  return { session_id, viewer, ended };
-}
-
 test("the demo's model says that it is scripted, and reports its usage", async () => {
-  const { reply, session, outcome } = await (await ask("Hello")).ended();
+  const { reply, session, outcome } = await (await ask(client, "Hello")).ended();
   expect(outcome).toBe("succeeded");
   expect(reply).toContain("**scripted model**");
   expect(reply).toContain("```ts");
@@ -39,12 +27,12 @@ test("the demo's model says that it is scripted, and reports its usage", async (
 });
 
 test("it answers from its tools' real results", async () => {
-  const { reply } = await (await ask("What time is it?")).ended();
+  const { reply } = await (await ask(client, "What time is it?")).ended();
   expect(reply).toMatch(/\*\*Asia\/Tokyo\*\*: \w+day,? \d\d:\d\d/);
 });
 
 test("it works through a todo list", async () => {
-  const { turn } = await (await ask("Plan a release")).ended();
+  const { turn } = await (await ask(client, "Plan a release")).ended();
   expect(turn.todos.map(({ status }) => status)).toEqual(["completed", "completed", "completed"]);
 });
 
@@ -53,16 +41,15 @@ test("it writes a note only when that is approved", async () => {
     ["deny", "not saved"],
     ["once", "Saved to"],
   ]) {
-    const { session_id, viewer, ended } = await ask(`Save a note: ${choice}`);
-    await viewer.until(({ turn }) => turn.status === "waiting" && !turn.current.held);
-    await client.call("approval.respond", { session_id, choice });
+    const { respond, ended } = await ask(client, `Save a note: ${choice}`);
+    await respond(choice);
     expect((await ended()).reply).toContain(said);
   }
   expect(readFileSync(join(demo.state, "notes/notes.md"), "utf8")).toBe("- once\n");
 });
 
 test("its long story can be redirected", async () => {
-  const { session_id, viewer, ended } = await ask("Tell me a long story");
+  const { session_id, viewer, ended } = await ask(client, "Tell me a long story");
   await viewer.until(({ messages }) => spokenText(messages.at(-1)).includes("scripted story"));
   await client.call("session.redirect", { session_id, text: "The time, please" });
   const { reply, outcome } = await ended();

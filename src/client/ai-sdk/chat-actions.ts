@@ -16,7 +16,7 @@ export type Sending<M extends UIMessage = UIMessage> = Parameters<
 >[0];
 export type NewSession = Omit<Params<"session.create">, "session_id"> | undefined;
 
-const hasMessage = ({ messages }: ViewerState, id: string | undefined): boolean =>
+const hasMessage = ({ messages }: ViewerState, id: Prompt["message_id"]): boolean =>
   messages.some((message) => message.id === id);
 const hasPrompt = (state: ViewerState): boolean =>
   !state.turn.current || hasMessage(state, state.turn.current.message_id);
@@ -60,7 +60,11 @@ async function makeWay(link: ChatLink, prompt: Prompt, isRewrite: boolean) {
 }
 
 /** Sends the last prompt: a new one, or one that is edited or regenerated. */
-export async function submit(link: ChatLink, sending: Sending, session: NewSession): Promise<Reply> {
+export async function submit(
+  link: ChatLink,
+  sending: Sending,
+  session: NewSession,
+): Promise<Reply> {
   const { chatId: session_id, messages, trigger, messageId, body } = sending;
   const message = messages.findLast(({ role }) => role === "user");
   if (!message) throw new TurnlogError("badParams", "messages: expected one from the user");
@@ -69,15 +73,22 @@ export async function submit(link: ChatLink, sending: Sending, session: NewSessi
   const isRewrite = trigger === "regenerate-message" || messageId === message.id;
   const isFirst = messages.length === 1 && !isRewrite;
   const rewind = isFirst ? undefined : await makeWay(link, prompt, isRewrite);
-  const post = () => link.client.call("prompt.submit", { session_id, ...prompt, ...rewind });
-  const { seq } = await post().catch(async (error: unknown) => {
+  const post = (message_id?: string) =>
+    link.client.call("prompt.submit", { session_id, ...prompt, ...rewind, message_id });
+  let sent = await post(message.id).catch(async (error: unknown) => {
     unlessUnknown(error);
     await link.client.call("session.create", { ...session, session_id });
-    return post();
+    return post(message.id);
   });
-  await link.until((state) => state.seq >= seq);
+  const state = await link.until(({ seq }) => seq >= sent.seq);
+  // A prompt that was withdrawn or undone has used up its id, and its repeat starts nothing.
+  if (isRewrite && !rewind && !hasMessage(state, message.id) && !isQueued(state, message.id)) {
+    sent = await post();
+    await link.until(({ seq }) => seq >= sent.seq);
+    link.unsent = undefined;
+  }
   link.showBeforeStream();
-  return { promptId: message.id };
+  return { promptId: sent.message_id };
 }
 
 /** Sends the approvals and tool outputs that the last reply has been given. */

@@ -124,7 +124,8 @@ export class ChatLink {
         if (state.session || !isUnknownSession(state.error)) onError(state.error);
       }
       if (state?.connection !== "live") return;
-      if (this.#holds > 0) return isBeforeStream ? this.#write(chat, state) : undefined;
+      if (isBeforeStream) this.#write(chat, state);
+      if (this.#holds > 0) return;
       if (state.hasOlder) {
         const release = this.hold();
         return void this.load(() => false).then(release, (error) => {

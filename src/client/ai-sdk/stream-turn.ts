@@ -132,14 +132,16 @@ async function run(turn: AgentTurn, given: StreamTurnOptions<ToolSet>, context: 
     async onLanguageModelCallStart(event) {
       recorder.model = { id: event.modelId, providerID: event.provider.replace(/\..*/, "") };
       recorder.resetStep();
-      await options.onLanguageModelCallStart?.(event);
+      await (options.onLanguageModelCallStart ?? options.experimental_onLanguageModelCallStart)?.(
+        event,
+      );
     },
     async onToolExecutionStart(event) {
       await caughtUp(() => recorder.calls.isOpen(event.toolCall.toolCallId));
       await turn.flush().catch(() => {});
       // The SDK ignores what a callback throws. Not returning is what keeps the tool from running.
       if (abortSignal.aborted) await new Promise(() => {});
-      await options.onToolExecutionStart?.(event);
+      await (options.onToolExecutionStart ?? options.experimental_onToolCallStart)?.(event);
     },
   });
   try {

@@ -1,10 +1,24 @@
 import { Chat } from "@ai-sdk/react";
-import { lastAssistantMessageIsCompleteWithApprovalResponses, lastAssistantMessageIsCompleteWithToolCalls, validateUIMessages } from "ai";
+import {
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  lastAssistantMessageIsCompleteWithToolCalls,
+  validateUIMessages,
+} from "ai";
 import { streamTurn, TurnlogChatTransport } from "turnlog/ai-sdk";
 import { runTurn, Turnlog } from "turnlog/client";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { call, client, never, plain, promptOf, say, scripted, think, unfinished } from "./script.ts";
+import {
+  call,
+  client,
+  never,
+  plain,
+  promptOf,
+  say,
+  scripted,
+  think,
+  unfinished,
+} from "./script.ts";
 
 const inputSchema = z.looseObject({});
 const until = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
@@ -19,15 +33,22 @@ const shape = (messages) =>
   plain(messages).map((it) => ({ ...it, parts: it.parts.map(({ id: _id, ...part }) => part) }));
 
 const sendAutomaticallyWhen = (chat) =>
-  lastAssistantMessageIsCompleteWithApprovalResponses(chat) || lastAssistantMessageIsCompleteWithToolCalls(chat);
+  lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
+  lastAssistantMessageIsCompleteWithToolCalls(chat);
 
 /** One user's chat, whose pages have a `chat` token, and an agent that takes one turn when told. */
 async function newChat() {
   const [id, agent] = [crypto.randomUUID(), crypto.randomUUID()];
-  const { token } = await client.call("token.create", { scope: "chat", profile: id, agents: [agent] });
+  const { token } = await client.call("token.create", {
+    scope: "chat",
+    profile: id,
+    agents: [agent],
+  });
   const rpc = (method, more = {}) => client.call(method, { session_id: id, ...more });
   const newTransport = (options = {}) =>
-    new TurnlogChatTransport(new Turnlog({ url: client.url, token, ...options }), { session: { agent } });
+    new TurnlogChatTransport(new Turnlog({ url: client.url, token, ...options }), {
+      session: { agent },
+    });
   const open = (init = {}, transport = newTransport()) =>
     Object.assign(new Chat({ id, transport, sendAutomaticallyWhen, ...init }), { via: transport });
   function follow(init?, transport?) {
@@ -37,7 +58,9 @@ async function newChat() {
     return Object.assign(chat, { leave });
   }
   async function take(handler) {
-    await until(async () => expect((await rpc("session.get")).turn.status).toMatch(/starting|resuming/));
+    await until(async () =>
+      expect((await rpc("session.get")).turn.status).toMatch(/starting|resuming/),
+    );
     return runTurn(client, { session_id: id }, handler);
   }
   const reply = (options) => take((turn) => streamTurn(turn, options));
@@ -58,10 +81,24 @@ test("a first message creates the session, and history equals what was streamed"
   expect(await history()).toEqual([]);
   const chat = open();
   await chat.resumeStream();
-  const files = [{ type: "file", mediaType: "image/png", filename: "a.png", url: "data:image/png;base64,iVBORw==" }];
-  const sent = chat.sendMessage({ text: "Look", files, metadata: { tab: 1 } }, { body: { model: "small" } });
+  const files = [
+    {
+      type: "file",
+      mediaType: "image/png",
+      filename: "a.png",
+      url: "data:image/png;base64,iVBORw==",
+    },
+  ];
+  const sent = chat.sendMessage(
+    { text: "Look", files, metadata: { tab: 1 } },
+    { body: { model: "small" } },
+  );
   const tools = {
-    look: { inputSchema, execute: () => ({ seen: true }), toModelOutput: () => ({ type: "text", value: "seen" }) },
+    look: {
+      inputSchema,
+      execute: () => ({ seen: true }),
+      toModelOutput: () => ({ type: "text", value: "seen" }),
+    },
     fail: { inputSchema, execute: () => Promise.reject(new Error("no")) },
   };
   const source = { type: "source", sourceType: "url", id: "1", url: "https://example.com" };
@@ -69,7 +106,10 @@ test("a first message creates the session, and history equals what was streamed"
     { type: "tool-input-start", id: "a", toolName: "look" },
     { type: "tool-input-delta", id: "a", delta: '{"at":1}' },
   ];
-  const model = scripted([think("Look."), input, call("a", "look", { at: 1 }), call("b", "fail")], [source, say("A cat.")]);
+  const model = scripted(
+    [think("Look."), input, call("a", "look", { at: 1 }), call("b", "fail")],
+    [source, say("A cat.")],
+  );
   await Promise.all([sent, reply({ model, tools })]);
 
   expect(chat.error).toBeUndefined();
@@ -83,27 +123,32 @@ test("a first message creates the session, and history equals what was streamed"
     { type: "text", text: "A cat.", state: "done" },
   ]);
   expect(promptOf(model, 0)).toEqual(["user: file | Look"]);
-  expect(shape(await validateUIMessages({ messages: await history() }))).toEqual(shape(chat.messages));
+  expect(shape(await validateUIMessages({ messages: await history() }))).toEqual(
+    shape(chat.messages),
+  );
   expect((await rpc("message.list")).messages[0].metadata.chat.body).toEqual({ model: "small" });
 });
 
-test.each(["during", "after"])("a reload resumes %s the reply's end, with nothing doubled", async (when) => {
-  const { id, open, answer, newTransport } = await newChat();
-  const { parts, go } = halting();
-  const first = open();
-  const done = Promise.all([first.sendMessage({ text: "Count" }), answer(...parts)]);
-  await shows(first, ["Count", "One "], "streaming");
+test.each(["during", "after"])(
+  "a reload resumes %s the reply's end, with nothing doubled",
+  async (when) => {
+    const { id, open, answer, newTransport } = await newChat();
+    const { parts, go } = halting();
+    const first = open();
+    const done = Promise.all([first.sendMessage({ text: "Count" }), answer(...parts)]);
+    await shows(first, ["Count", "One "], "streaming");
 
-  const transport = newTransport();
-  const second = open({ messages: await transport.history(id) }, transport);
-  expect(texts(second)).toEqual(["Count", "One "]);
-  if (when === "after") await Promise.all([go(), done]);
-  const resumed = second.resumeStream();
-  if (when === "during") await shows(second, ["Count", "One "], "streaming");
-  await Promise.all([go(), done, resumed]);
-  expect(texts(second)).toEqual(["Count", "One two"]);
-  expect(shape(second.messages)).toEqual(shape(first.messages));
-});
+    const transport = newTransport();
+    const second = open({ messages: await transport.history(id) }, transport);
+    expect(texts(second)).toEqual(["Count", "One "]);
+    if (when === "after") await Promise.all([go(), done]);
+    const resumed = second.resumeStream();
+    if (when === "during") await shows(second, ["Count", "One "], "streaming");
+    await Promise.all([go(), done, resumed]);
+    expect(texts(second)).toEqual(["Count", "One two"]);
+    expect(shape(second.messages)).toEqual(shape(first.messages));
+  },
+);
 
 test("stop interrupts the turn and keeps its text", async () => {
   const { open, answer, history } = await newChat();
@@ -132,12 +177,15 @@ test("stopping a queued message withdraws it, and spares the other tab's turn", 
   const running = answer(...parts);
   await shows(first, ["Count", "One "], "streaming");
   second.sendMessage({ text: "Later" });
-  const queued = (length) => until(async () => expect((await rpc("session.get")).turn.queue).toHaveLength(length));
+  const queued = (length) =>
+    until(async () => expect((await rpc("session.get")).turn.queue).toHaveLength(length));
   await queued(1);
   await second.stop();
   await queued(0);
   go();
   expect((await running).outcome).toBe("succeeded");
+  await Promise.all([second.regenerate(), answer(say("Now."))]);
+  expect(texts(second)).toEqual(["Later", "Now."]);
 });
 
 test("leaving a followed chat, as an unmount does, lets the turn go on", async () => {
@@ -158,7 +206,8 @@ test("leaving a followed chat, as an unmount does, lets the turn go on", async (
 test("regenerating and editing rewind, and a second tab sees each step", async () => {
   const { follow, answer, reply } = await newChat();
   const [chat, tab] = [follow(), follow()];
-  const both = (expected, status?) => Promise.all([chat, tab].map((it) => shows(it, expected, status)));
+  const both = (expected, status?) =>
+    Promise.all([chat, tab].map((it) => shows(it, expected, status)));
   await Promise.all([chat.sendMessage({ text: "A" }), answer(say("a"))]);
   await Promise.all([chat.sendMessage({ text: "B" }), answer(say("b"))]);
   await both(["A", "a", "B", "b"]);
@@ -173,7 +222,10 @@ test("regenerating and editing rewind, and a second tab sees each step", async (
   const model = scripted([say("a2")], [say("z")]);
   await Promise.all([tab.regenerate({ messageId: tab.messages[1].id }), reply({ model })]);
   await both(["A", "a2"]);
-  await Promise.all([chat.sendMessage({ text: "Z", messageId: chat.messages[0].id }), reply({ model })]);
+  await Promise.all([
+    chat.sendMessage({ text: "Z", messageId: chat.messages[0].id }),
+    reply({ model }),
+  ]);
   await both(["Z", "z"]);
   expect([promptOf(model, 0), promptOf(model, 1)]).toEqual([["user: A"], ["user: Z"]]);
 });
@@ -188,7 +240,10 @@ test("approvals survive a reload, and are answered from the page", async () => {
   };
   const first = open();
   await Promise.all([first.sendMessage({ text: "Pay" }), reply(options)]);
-  expect(calls(first).map(({ state }) => state)).toEqual(["approval-requested", "approval-requested"]);
+  expect(calls(first).map(({ state }) => state)).toEqual([
+    "approval-requested",
+    "approval-requested",
+  ]);
 
   const chat = follow();
   await shows(chat, ["Pay", "Asking."]);
@@ -244,7 +299,10 @@ test("a new message ends a turn that waits for approval", async () => {
 test("a tool without `execute` runs in the page, once, even if that opens later", async () => {
   const { open, follow, reply } = await newChat();
   const { parts, go } = halting();
-  const options = { model: scripted([call("a", "locate")], parts), tools: { locate: { inputSchema } } };
+  const options = {
+    model: scripted([call("a", "locate")], parts),
+    tools: { locate: { inputSchema } },
+  };
   const onToolCall = vi.fn(({ toolCall: { toolCallId } }) => {
     chat.addToolOutput({ tool: "locate", toolCallId, output: { city: "Lisbon" } });
   });
@@ -255,14 +313,21 @@ test("a tool without `execute` runs in the page, once, even if that opens later"
   await shows(follow({ onToolCall }), ["Where?", "One "], "streaming");
   await Promise.all([go(), running]);
   expect(onToolCall).toHaveBeenCalledOnce();
-  expect(options.model.doStreamCalls[1].prompt[2].content[0].output).toEqual({ type: "json", value: { city: "Lisbon" } });
+  expect(options.model.doStreamCalls[1].prompt[2].content[0].output).toEqual({
+    type: "json",
+    value: { city: "Lisbon" },
+  });
 });
 
 test("a turn that ends on a tool's result is not asked to go on", async () => {
   const { open, reply } = await newChat();
   const onFinish = vi.fn();
   const chat = open({ onFinish });
-  const options = { model: scripted([call("a", "one")]), tools: { one: { inputSchema, execute: () => 1 } }, stopWhen: () => true };
+  const options = {
+    model: scripted([call("a", "one")]),
+    tools: { one: { inputSchema, execute: () => 1 } },
+    stopWhen: () => true,
+  };
   await Promise.all([chat.sendMessage({ text: "Go" }), reply(options)]);
   expect(onFinish).toHaveBeenCalledOnce();
 });
@@ -275,14 +340,20 @@ test("a steer shows inside the reply, and replaced content replaces what was sho
     turn.text("Hello");
     await rpc("session.steer", { text: "French" });
     await until(() => expect(turn.takeCorrections()).toHaveLength(1));
-    turn.emit({ type: "session.text.delta", payload: { assistantMessageID: "m2", delta: " wrong" } });
+    turn.emit({
+      type: "session.text.delta",
+      payload: { assistantMessageID: "m2", delta: " wrong" },
+    });
     await shows(chat, ["Go", "Hello wrong"], "streaming");
     const content = [{ type: "text", text: " bonjour" }];
     turn.emit({ type: "session.message.content.updated", payload: { messageID: "m2", content } });
   });
   await sent;
   expect(texts(chat)).toEqual(["Go", "Hello bonjour"]);
-  expect(chat.lastMessage.parts[2]).toMatchObject({ type: "steering-message", parts: [{ text: "French" }] });
+  expect(chat.lastMessage.parts[2]).toMatchObject({
+    type: "steering-message",
+    parts: [{ text: "French" }],
+  });
 });
 
 test("a failed turn is the chat's error, and regenerate tries again", async () => {
@@ -304,7 +375,10 @@ test("a message that could not be sent stays on the page until it is", async () 
   isDown = true;
   await chat.sendMessage({ text: "B" });
   const messageId = (await rpc("message.list")).messages[1].id;
-  await rpc("message.update_content", { message_id: messageId, content: [{ type: "text", text: "a2" }] });
+  await rpc("message.update_content", {
+    message_id: messageId,
+    content: [{ type: "text", text: "a2" }],
+  });
   await shows(chat, ["A", "a2", "B"], "error");
   isDown = false;
   await Promise.all([chat.regenerate(), answer(say("b"))]);

@@ -1,7 +1,7 @@
-import { streamTurn } from "turnlog/ai-sdk";
-import { runTurn, Turnlog } from "turnlog/client";
 import { jsonSchema } from "ai";
 import { MockLanguageModelV4 } from "ai/test";
+import { streamTurn } from "turnlog/ai-sdk";
+import { runTurn, Turnlog } from "turnlog/client";
 
 // Takes a session's waiting turn, streams the parts that it is given, and hangs until it is killed.
 

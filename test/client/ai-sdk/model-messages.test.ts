@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { validateUIMessages } from "ai";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { toModelMessages, toUIMessages } from "turnlog/ai-sdk";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -24,7 +24,11 @@ const content = fc.subarray([
   { type: "chart", points: [] },
 ]);
 const state = fc.oneof(
-  pick({ status: "streaming", input: '{"a' }, { status: "running", input: { a: 1 }, metadata: {} }, { status: "paused" }),
+  pick(
+    { status: "streaming", input: '{"a' },
+    { status: "running", input: { a: 1 }, metadata: {} },
+    { status: "paused" },
+  ),
   content.map((content) => ({ status: "completed", input: {}, content })),
   content.map((content) => ({ status: "error", input: { a: 1 }, error, content })),
 );
@@ -34,7 +38,7 @@ const part = fc.oneof(
   fc.record({ type: pick("reasoning"), text, native: pick(undefined, { other: 1 }, signed) }),
   fc.record({
     type: pick("tool"),
-    id: fc.uuid().chain(fc.constant),
+    id: fc.uuid(),
     name: pick("read"),
     time: pick(time, { ...time, ran: 2 }),
     executed: fc.boolean(),
@@ -67,7 +71,13 @@ const message = fc
     },
     fc.record({ type: pick("synthetic", "system"), text }),
     fc.record({ type: pick("skill"), skill: text, name: text, text }),
-    fc.record({ type: pick("compaction"), reason: pick("auto"), status: pick("running", "completed", "failed", "odd"), summary: text, error: pick(error) }),
+    fc.record({
+      type: pick("compaction"),
+      reason: pick("auto"),
+      status: pick("running", "completed", "failed", "odd"),
+      summary: text,
+      error: pick(error),
+    }),
     pick(
       { type: "shell", shellID: "s", command: "ls", status: "running" },
       { type: "agent-switched", agent: "b" },
@@ -88,7 +98,9 @@ test("whatever the service can hold becomes messages that are accepted", async (
   await fc.assert(accepted, { seed: 5, numRuns: 300 });
 });
 
-const recordings = readdirSync("test/fixtures/opencode").filter((name) => name.endsWith("export.json"));
+const recordings = readdirSync("test/fixtures/opencode").filter((name) =>
+  name.endsWith("export.json"),
+);
 
 test.each(recordings)("opencode's %s is accepted", async (name) => {
   const exported = JSON.parse(readFileSync(`test/fixtures/opencode/${name}`, "utf8"));
@@ -107,7 +119,10 @@ test("a prompt's text files are inlined, its media attached and the rest named",
     { type: "text", text: '<file name="a.csv" type="text/csv">\né,b\r\n\n</file>' },
     { type: "file", mediaType: "image/png", data: { type: "data", data: "iVBORw==" } },
     { type: "file", mediaType: "image/png", data: { type: "url", url: new URL(uri) } },
-    { type: "text", text: '<file name="a.zip" type="application/zip">Its content is not shown.</file>' },
+    {
+      type: "text",
+      text: '<file name="a.zip" type="application/zip">Its content is not shown.</file>',
+    },
     { type: "text", text: "Look" },
   ]);
 });
@@ -123,7 +138,11 @@ test("notices reach the model as the user's words, and bookkeeping does not", ()
     { type: "idle", outcome: "succeeded" },
   ]);
   expect(messages).toEqual([
-    { role: "user", content: "<conversation-summary>\nSo far\n</conversation-summary>", summary: true },
+    {
+      role: "user",
+      content: "<conversation-summary>\nSo far\n</conversation-summary>",
+      summary: true,
+    },
     { role: "user", content: "<skill>\nUse tabs\n</skill>" },
     { role: "user", content: "<system>\nIt is Monday\n</system>" },
     { role: "user", content: "<shell>\n$ ls\na.txt\n(exit code 0)\n</shell>" },

@@ -3,7 +3,17 @@ import { pipeToTurn } from "turnlog/ai-sdk";
 import { runTurn, spokenText } from "turnlog/client";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { call, client, expectAccepted, newSession, plain, promptOf, say, scripted, think } from "./script.ts";
+import {
+  call,
+  client,
+  expectAccepted,
+  newSession,
+  plain,
+  promptOf,
+  say,
+  scripted,
+  think,
+} from "./script.ts";
 
 const inputSchema = z.looseObject({});
 const giving = (execute, more = {}) => tool({ inputSchema, execute, ...more });
@@ -24,7 +34,12 @@ test("the next turn's messages are the SDK's own, signatures included", async ()
   const tools = { add: giving(({ a, b }) => ({ sum: a + b })), greet: giving(() => "hi \ud83d") };
   const { run, rpc, stored, context } = await roundTrip(
     [
-      [think("Two tools.", "EqQB=="), say("Let me see. "), call("c1", "add", { a: 1, b: 2 }, { providerMetadata: signed("one") }), call("c2", "greet")],
+      [
+        think("Two tools.", "EqQB=="),
+        say("Let me see. "),
+        call("c1", "add", { a: 1, b: 2 }, { providerMetadata: signed("one") }),
+        call("c2", "greet"),
+      ],
       [think("", "redacted"), call("c3", "add", { a: 3, b: 4 })],
       [say("It is seven.", { openai: { itemId: "msg_1" } })],
     ],
@@ -42,7 +57,10 @@ test("the next turn's messages are the SDK's own, signatures included", async ()
     calls: 3,
   });
   const [step] = (await rpc("message.list", { type: "assistant" })).messages;
-  expect(step).toMatchObject({ model: { id: "scripted", providerID: "mock" }, finish: "tool-calls" });
+  expect(step).toMatchObject({
+    model: { id: "scripted", providerID: "mock" },
+    finish: "tool-calls",
+  });
   expect(step.content[2].state.content).toEqual([{ type: "text", text: '{"sum":3}' }]);
 
   const [ours, theirs] = [scripted([say("Yes.")]), scripted([say("Yes.")])];
@@ -70,10 +88,19 @@ test("every kind of tool output comes back as it was", async () => {
       type: "content",
       value: [
         { type: "text", text: "see", providerOptions },
-        { type: "file", mediaType: "image/png", filename: "a.png", data: { type: "data", data: PNG } },
+        {
+          type: "file",
+          mediaType: "image/png",
+          filename: "a.png",
+          data: { type: "data", data: PNG },
+        },
         { type: "file", mediaType: "image/png", data: { type: "url", url: new URL(url) } },
         { type: "file", mediaType: "text/plain", data: { type: "text", text: "words" } },
-        { type: "file", mediaType: "image", data: { type: "reference", reference: { openai: "f" } } },
+        {
+          type: "file",
+          mediaType: "image",
+          data: { type: "reference", reference: { openai: "f" } },
+        },
         { type: "file-data", mediaType: "application/pdf", data: PNG },
         { type: "image-data", mediaType: "image/png", data: PNG },
         { type: "file-url", url },
@@ -113,9 +140,26 @@ test("failing, invalid, odd and streaming calls come back as they were", async (
   ];
   await roundTrip(
     [
-      [call("a", "fails"), call("b", "nothing"), call("c", "strict", { n: "x" }), call("d", "absent")],
-      [call("e", "list", [1, 2]), call("f", "strict", {}, { input: "{broken" }), call("x".repeat(900), "steps")],
-      [streamed("a", "steps"), streamed("b", "loaded"), streamed("c", "nothing"), say("Meanwhile."), call("c", "nothing"), call("b", "loaded"), call("a", "steps")],
+      [
+        call("a", "fails"),
+        call("b", "nothing"),
+        call("c", "strict", { n: "x" }),
+        call("d", "absent"),
+      ],
+      [
+        call("e", "list", [1, 2]),
+        call("f", "strict", {}, { input: "{broken" }),
+        call("x".repeat(900), "steps"),
+      ],
+      [
+        streamed("a", "steps"),
+        streamed("b", "loaded"),
+        streamed("c", "nothing"),
+        say("Meanwhile."),
+        call("c", "nothing"),
+        call("b", "loaded"),
+        call("a", "steps"),
+      ],
       [say("Done.")],
     ],
     { tools },
@@ -124,7 +168,12 @@ test("failing, invalid, odd and streaming calls come back as they were", async (
 
 test("files, sources, custom parts and the provider's own tools keep their places", async () => {
   const ran = { providerExecuted: true, dynamic: true };
-  const result = (toolCallId, more) => ({ type: "tool-result", toolCallId, toolName: "search", ...more });
+  const result = (toolCallId, more) => ({
+    type: "tool-result",
+    toolCallId,
+    toolName: "search",
+    ...more,
+  });
   const [first, second] = [say("One "), say("Two")];
   const data = { type: "data", data: PNG };
   const { rpc } = await roundTrip(
@@ -159,10 +208,15 @@ test("calls that a policy approves or denies come back as they were", async () =
 });
 
 test("a model call that is made again leaves only its second try", async () => {
-  const error = Object.assign(new Error("overloaded"), { responseHeaders: { "retry-after-ms": "1" } });
-  const { stored } = await roundTrip([[say("False start"), { type: "error", error }], [say("Right")]], {
-    streamRetries: 1,
+  const error = Object.assign(new Error("overloaded"), {
+    responseHeaders: { "retry-after-ms": "1" },
   });
+  const { stored } = await roundTrip(
+    [[say("False start"), { type: "error", error }], [say("Right")]],
+    {
+      streamRetries: 1,
+    },
+  );
   expect(stored).toEqual([{ role: "assistant", content: [{ type: "text", text: "Right" }] }]);
 });
 
@@ -173,7 +227,9 @@ test("a ToolLoopAgent is piped into a turn, through an approval", async () => {
   const tools = { pay: giving(() => ++runs) };
   const agent = new ToolLoopAgent({ model, tools, toolApproval: { pay: "user-approval" } });
   const run = (prompt) =>
-    runTurn(client, { session_id, prompt }, (turn) => pipeToTurn(turn, (it) => agent.stream(it), { tools }));
+    runTurn(client, { session_id, prompt }, (turn) =>
+      pipeToTurn(turn, (it) => agent.stream(it), { tools }),
+    );
   expect((await run({ text: "Pay" })).outcome).toBe("suspended");
   await rpc("approval.respond", { choice: "once" });
   expect((await run()).outcome).toBe("succeeded");

@@ -21,7 +21,8 @@ function prose(kind, text, providerMetadata) {
   ];
 }
 export const say = (text, metadata?) => prose("text", text, metadata);
-export const think = (text, signature = "sig") => prose("reasoning", text, { anthropic: { signature } });
+export const think = (text, signature = "sig") =>
+  prose("reasoning", text, { anthropic: { signature } });
 export const unfinished = (parts) => parts.slice(0, -1);
 export const call = (toolCallId, toolName, input = {}, more = {}) => ({
   type: "tool-call",
@@ -39,7 +40,9 @@ export function scripted(...steps) {
       if (part instanceof Promise) await part;
       else yield part;
     }
-    const hasCalls = parts.some(({ type, providerExecuted }) => type === "tool-call" && !providerExecuted);
+    const hasCalls = parts.some(
+      ({ type, providerExecuted }) => type === "tool-call" && !providerExecuted,
+    );
     if (parts.at(-1)?.type === "error") return;
     yield { type: "finish", finishReason: { unified: hasCalls ? "tool-calls" : "stop" }, usage };
   }

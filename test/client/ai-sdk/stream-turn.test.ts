@@ -6,7 +6,18 @@ import { streamTurn } from "turnlog/ai-sdk";
 import { approvalOf, runTurn } from "turnlog/client";
 import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { call, client, expectAccepted, never, newSession, promptOf, say, scripted, think, unfinished } from "./script.ts";
+import {
+  call,
+  client,
+  expectAccepted,
+  never,
+  newSession,
+  promptOf,
+  say,
+  scripted,
+  think,
+  unfinished,
+} from "./script.ts";
 
 const inputSchema = z.looseObject({});
 const toolApproval = { pay: "user-approval" };
@@ -108,18 +119,29 @@ describe("approvals", () => {
   ])("a provider hears the answer %s about its own tool", async (choice, approved) => {
     const { run, rpc } = await newSession();
     const asked = { type: "tool-approval-request", approvalId: "mcp_1", toolCallId: "m" };
-    const model = scripted([call("m", "mcp", {}, { providerExecuted: true, dynamic: true }), asked], [say("Ok.")]);
+    const model = scripted(
+      [call("m", "mcp", {}, { providerExecuted: true, dynamic: true }), asked],
+      [say("Ok.")],
+    );
     expect((await run("Go", { model })).outcome).toBe("suspended");
     await rpc("approval.respond", { choice });
     expect((await run(null, { model })).outcome).toBe("succeeded");
-    expect(model.doStreamCalls[1].prompt[2].content[0]).toMatchObject({ approvalId: "mcp_1", approved });
+    expect(model.doStreamCalls[1].prompt[2].content[0]).toMatchObject({
+      approvalId: "mcp_1",
+      approved,
+    });
   });
 });
 
 describe("corrections", () => {
   test("a steer lands at the next step, where the transcript has it", async () => {
     const { session_id, rpc, run } = await newSession();
-    const model = scripted([call("a", "wait")], [call("b", "idle")], [say("Merci.")], [say("Oui.")]);
+    const model = scripted(
+      [call("a", "wait")],
+      [call("b", "idle")],
+      [say("Merci.")],
+      [say("Oui.")],
+    );
     await runTurn(client, { session_id, prompt: { text: "Go" } }, (turn) => {
       const execute = async () => {
         await rpc("session.steer", { text: "In French" });
@@ -157,7 +179,11 @@ describe("the context is accepted after", () => {
     await kill();
     const model = scripted([say(" three")]);
     expect((await session.run(null, { model })).outcome).toBe("succeeded");
-    expect(promptOf(model)).toEqual(["user: Count", "assistant: One two", expect.stringContaining("cut off")]);
+    expect(promptOf(model)).toEqual([
+      "user: Count",
+      "assistant: One two",
+      expect.stringContaining("cut off"),
+    ]);
     const context = await session.context();
     expect(context.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant"]);
     await expectAccepted(context);
@@ -217,7 +243,11 @@ describe("the context is accepted after", () => {
   });
 
   test.each([
-    ["a model's error", [unfinished(say("Half")), { type: "error", error: new Error("quota") }], /quota/],
+    [
+      "a model's error",
+      [unfinished(say("Half")), { type: "error", error: new Error("quota") }],
+      /quota/,
+    ],
     ["a timeout", [unfinished(say("Half")), never], /timeout/i],
   ])("%s, which fails the turn", async (_name, parts, message) => {
     const { run, rpc, context } = await newSession();
@@ -252,5 +282,11 @@ test("a session's opening system message joins the instructions", async () => {
   const { run } = await newSession({ messages });
   const model = scripted([say("Hi.")]);
   await run("Hello", { model, instructions: "Be brief." }, { context: false });
-  expect(promptOf(model)).toEqual(["system: Be brief.", "system: Be kind.", "user: (start)", "assistant: Welcome!", "user: Hello"]);
+  expect(promptOf(model)).toEqual([
+    "system: Be brief.",
+    "system: Be kind.",
+    "user: (start)",
+    "assistant: Welcome!",
+    "user: Hello",
+  ]);
 });
