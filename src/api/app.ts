@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { hermesRoutes } from "../dialects/hermes/routes.ts";
+import { opencodeRoutes } from "../dialects/opencode/routes.ts";
 import { lazy } from "../platform/lazy.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { openApiDocument } from "../protocol/openapi.ts";
@@ -30,6 +31,7 @@ export const app = new Hono<AppEnv>()
   .route("/", subscriptionRoutes)
   .route("/", hermesRoutes)
   .route("/", downloadRoutes)
+  .route("/", opencodeRoutes)
   .route("/", consoleRoutes)
   .notFound((c) =>
     errorResponse(

@@ -1,4 +1,5 @@
 import { TurnlogError } from "../protocol/errors.ts";
+import { readExport } from "../protocol/export-file.ts";
 import type { Result } from "../protocol/methods/index.ts";
 import type { Turnlog } from "./turnlog.ts";
 
@@ -37,13 +38,16 @@ function renumbered(error: unknown, offset: number): unknown {
   return new TurnlogError(error.code, shift(error.message), data);
 }
 
-/** Creates a session from an export of any size. The session is absent until all of it is stored. */
+/**
+ * Creates a session from a parsed file of any size: an export, with or without its `{data}`, or
+ * what `session.save` wrote. The session is absent until all of it is stored.
+ */
 export async function importSession(
   client: Turnlog,
-  { info, messages }: SessionExport,
+  file: unknown,
   { profile, agent, idempotencyKey, signal, onProgress }: ImportOptions = {},
 ): Promise<{ session_id: string }> {
-  if (!Array.isArray(messages)) throw new TurnlogError("badParams", "messages: expected an array");
+  const { info, messages } = readExport(file) as SessionExport;
   let session_id: string | undefined;
   let offset = 0;
   do {

@@ -87,7 +87,7 @@ export function streamOf(
 }
 
 /** Joins small pieces. Each but the last is at least `length` long. */
-function* gathered(pieces: Iterable<string>, length: number): Generator<string> {
+export function* gathered(pieces: Iterable<string>, length: number): Generator<string> {
   let text = "";
   for (const piece of pieces) {
     text += piece;

@@ -67,8 +67,9 @@ export function admit(
   if (may === "root" ? caller.kind !== "root" : caller.scope && !may.includes(caller.scope)) {
     throw forbidden(`call ${name}`);
   }
-  const params = input ?? {};
-  if (!isObject(params)) throw new TurnlogError("badParams", "params: expected an object");
+  const given = input ?? {};
+  if (!isObject(given)) throw new TurnlogError("badParams", "params: expected an object");
+  const params = definition.reshape?.(given) ?? given;
   for (const [key, value] of Object.entries(defaults)) {
     if (value !== undefined && key in definition.params.shape) params[key] ??= value;
   }

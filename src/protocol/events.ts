@@ -99,7 +99,10 @@ interface Additions {
     delivery?: "queue" | "steer" | "redirect";
     offset?: number;
   };
-  "user_message.acknowledged": { chosenModel?: ModelChoice };
+  /** `mergedInto` marks a correction, and names its turn's prompt. */
+  "user_message.acknowledged": { chosenModel?: ModelChoice; mergedInto?: string };
+  /** `delivery` marks a prompt that never left the queue. */
+  "user_message.completed": { delivery?: "queue" };
   "turn.started": { fromSeq: number; chosenModel?: ModelChoice };
   "turn.completed": { outcome: "succeeded" | "failed" | "interrupted"; cause?: StructuredError };
   /** `streamed` is how much of the text came as deltas, if the ending adds to that. */

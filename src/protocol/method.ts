@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Principal, Scope } from "./access.ts";
 import type { ErrorKind } from "./errors.ts";
 import { id } from "./fields.ts";
+import type { JsonObject } from "./json.ts";
 
 /** Who may call a method, besides a key without a scope. */
 export const MAY = {
@@ -22,6 +23,8 @@ export interface Method<P extends z.ZodObject = z.ZodObject, R extends z.ZodType
   blank?: Record<string, ErrorKind>;
   /** The error for a session that does not exist or is out of reach. Defaults to `unknownSession`. */
   absent?: ErrorKind;
+  /** Brings other forms of the params into the declared one, before they are judged. */
+  reshape?(params: JsonObject): JsonObject;
   /** Refuses what the credential or the params' combination rules out, before any session is read. */
   check?(params: z.infer<P>, principal: Principal): void;
   /** Whether calls that arrive together may go as one: true for writes that never wait and reply briefly. */

@@ -4,7 +4,8 @@ import {
   eq,
   gte,
   isNotNull,
-  isNull,
+  asc,
+  not,
   lt,
   ne,
   notInArray,
@@ -31,6 +32,7 @@ const DEFAULT_ROWS = 200;
 const MAX_ROWS = 1000;
 /** Hermes' sources of sessions that no person held. */
 const BACKGROUND_SOURCES = ["kanban", "tool", "oneshot"];
+const NOT_SUBAGENT = sql`(${sessions.kind} is not 'subagent')`;
 
 function toRow(row: typeof sessions.$inferSelect): SessionRow {
   const { id, preview, source, profile, agent, model, status, hidden, archived, kind, cost } = row;
@@ -46,6 +48,15 @@ function toRow(row: typeof sessions.$inferSelect): SessionRow {
   };
 }
 
+/** SQLite folds the case of ASCII letters alone, so the likely spellings are each tried. */
+function titleHolds(part: string): SQL | undefined {
+  const text = cleanTitle(part);
+  const lower = text.toLowerCase();
+  const capital = lower.replace(/^./u, (first) => first.toUpperCase());
+  const spellings = [...new Set([text, lower, capital, text.toUpperCase()])];
+  return or(...spellings.map((each) => sql`instr(lower(${sessions.title}), lower(${each})) > 0`));
+}
+
 function filters(params: Params<"session.list">): (SQL | undefined)[] {
   const { title, query, agent, source, status, parent_session_id: parent, archived } = params;
   const exact = title ? splitTitle(cleanTitle(title)) : undefined;
@@ -53,12 +64,12 @@ function filters(params: Params<"session.list">): (SQL | undefined)[] {
   const [, time, id] = /^(-?\d+):(.*)$/s.exec(params.cursor ?? "") ?? [];
   return [
     exact && and(eq(sessions.titleBase, exact.base), eq(sessions.titleNumber, exact.number)),
-    query ? sql`instr(lower(${sessions.title}), lower(${cleanTitle(query)})) > 0` : undefined,
+    query ? titleHolds(query) : undefined,
     exact || params.include_hidden ? undefined : eq(sessions.hidden, false),
     archived == null && params.include_archived
       ? undefined
       : eq(sessions.archived, archived ?? false),
-    showsBackground ? undefined : or(isNull(sessions.kind), ne(sessions.kind, "subagent")),
+    showsBackground ? undefined : NOT_SUBAGENT,
     showsBackground ? undefined : notInArray(sessions.source, BACKGROUND_SOURCES),
     agent == null ? undefined : eq(sessions.agent, agent),
     source == null ? undefined : eq(sessions.source, source),
@@ -139,6 +150,48 @@ export async function sessionsStartingWith(
     )
     .limit(2);
   return rows.map(({ id }) => id);
+}
+
+/** A session's place in the order of latest activity. */
+export interface Anchor {
+  id: string;
+  time: number;
+}
+
+export interface Walk {
+  order: "asc" | "desc";
+  after: Anchor | undefined;
+  limit: number;
+  title: string | undefined;
+  /** The session whose subagents are wanted, or null for sessions that are nobody's. */
+  parent: string | null | undefined;
+  archived: boolean | undefined;
+}
+
+/** Walks all but hidden sessions by their latest activity, in either direction. */
+export function sessionsAfter(
+  db: RecordDatabase,
+  principal: Principal,
+  { order, after, limit, title, parent, archived }: Walk,
+): Promise<Anchor[]> {
+  const [sort, beyond] = order === "asc" ? [asc, sql`>`] : [desc, sql`<`];
+  return db
+    .select({ id: sessions.id, time: sql<number>`${sessions.updatedAt}` })
+    .from(sessions)
+    .where(
+      and(
+        visibleTo(principal),
+        eq(sessions.hidden, false),
+        title ? titleHolds(title) : undefined,
+        parent === null ? NOT_SUBAGENT : undefined,
+        parent ? and(eq(sessions.parentSessionId, parent), not(NOT_SUBAGENT)) : undefined,
+        archived === undefined ? undefined : eq(sessions.archived, archived),
+        after &&
+          sql`(${sessions.updatedAt}, ${sessions.id}) ${beyond} (${after.time}, ${after.id})`,
+      ),
+    )
+    .orderBy(sort(sessions.updatedAt), sort(sessions.id))
+    .limit(limit);
 }
 
 /** The sessions within reach that have writes which the record lacks. */

@@ -8,6 +8,7 @@ import { rowsOf } from "../transcript/hermes-view.ts";
 import { closeToolCalls } from "../transcript/settle.ts";
 import type { Journal } from "./store/journal.ts";
 import { parsed, type StoredMessage } from "./store/messages.ts";
+import { isLive } from "./turn/current.ts";
 
 const DEFAULT_PAGE = 100;
 const MAY_HAVE_OPEN_CALL = /"status":"(?:running|streaming)"/;
@@ -25,6 +26,12 @@ export function* steadyMessages(journal: Journal, after = 0): Generator<StoredMe
       );
     }
   }
+}
+
+/** The transcript without the message that is being streamed. */
+export function settledMessages(journal: Journal): IteratorObject<StoredMessage> {
+  const { turn } = journal.now.state;
+  return steadyMessages(journal).filter(({ id }) => !isLive(turn, id));
 }
 
 export function messagePage(

@@ -1,11 +1,12 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
 import { attempt, type Outcome } from "../platform/outcome.ts";
-import { type Body, bodyOf, textOf } from "../platform/reply.ts";
+import { type Body, bodyOf, gathered, streamOf, textOf } from "../platform/reply.ts";
 import type { Principal, Reach } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
 import type { CorePayloads } from "../protocol/core-events.ts";
 import { TurnlogError } from "../protocol/errors.ts";
+import { PAGE_LENGTH } from "../protocol/limits.ts";
 import type { Cursor } from "../protocol/subscription.ts";
 import type { SessionKey } from "../record/database.ts";
 import { type Activity, activityOf } from "./activity.ts";
@@ -21,6 +22,7 @@ import { offerKey } from "./offers.ts";
 import { type Rebuilt, rebuildRecord } from "./rebuild.ts";
 import { eventDetail } from "./replay.ts";
 import { savedFile } from "./saved-file.ts";
+import { outlineOf, type Selection, selectedLines } from "./outline.ts";
 import { answerSocket } from "./socket-calls.ts";
 import type { Cut } from "./store/checkpoint.ts";
 import { interrupt } from "./turn/endings.ts";
@@ -140,6 +142,19 @@ export class Session extends DurableObject<Env> {
 
   savedFile(epoch: string): Promise<Outcome<Body>> {
     return attempt("savedFile", () => savedFile(this.#require({}), epoch));
+  }
+
+  // For translations.
+
+  /** Its `Outline` as JSON. */
+  outline(reach: Reach): Promise<Outcome<string>> {
+    return attempt("outline", () => JSON.stringify(outlineOf(this.#require(reach).journal)));
+  }
+
+  lines(reach: Reach, selection: Selection): Promise<Outcome<ReadableStream<Uint8Array>>> {
+    return attempt("lines", () =>
+      streamOf(gathered(selectedLines(this.#require(reach).journal, selection), PAGE_LENGTH)),
+    );
   }
 
   // For the inbox.

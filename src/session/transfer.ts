@@ -7,6 +7,7 @@ import { fitTitle } from "../transcript/title.ts";
 import { totalsOf } from "../transcript/usage.ts";
 import type { Draft } from "./draft.ts";
 import type { Settings } from "./new-session.ts";
+import { respell } from "./respell.ts";
 import type { Checkpoint } from "./store/checkpoint.ts";
 
 // Between a session and opencode's `info`.
@@ -41,7 +42,7 @@ export function importMessages(draft: Draft, messages: Message[]): void {
     if (draft.find(message.id)) {
       throw new TurnlogError("badParams", `messages: the id "${message.id}" appears twice`);
     }
-    draft.emit("session.message.appended", { message });
+    draft.emit("session.message.appended", { message: respell(message) });
   }
 }
 
@@ -70,6 +71,9 @@ export function exportInfo({
 
   const { usage, selected, parent_session_id: parent, fork_message_id: messageID } = session;
   const { input, output, reasoning, cache_read: read, cache_write: write, cost } = usage;
+  const chosen = session.model && { id: session.model, providerID: session.provider || "unknown" };
+  const isAsImported = modelRef.safeParse(original.model).data?.id === session.model;
+  const model = selected.model ?? (isAsImported ? undefined : chosen || undefined);
   const { archived, ...times } = original.time ?? {};
   return {
     projectID: session.profile,
@@ -88,7 +92,7 @@ export function exportInfo({
       ...present({ busy: (turn.current ?? turn.last)?.started_at, idle: turn.last?.ended_at }),
       ...(session.archived && { archived: archived ?? tally.changedAt }),
     },
-    ...present({ agent: selected.agent, model: selected.model, outcome: turn.last?.outcome }),
+    ...present({ agent: selected.agent, model, outcome: turn.last?.outcome }),
     ...(Object.keys(session.metadata).length > 0 && { metadata: session.metadata }),
     ...(parent !== null &&
       (messageID === null

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { checkAgent, forbidden, type Principal } from "../access.ts";
 import { branchKind } from "../core-events.ts";
 import { TurnlogError } from "../errors.ts";
+import { importParams } from "../export-file.ts";
 import { count, epochMs, id, jsonObject, metadata, sqlText } from "../fields.ts";
 import { liveInfo, transcriptRow } from "../hermes.ts";
 import { LIMITS } from "../limits.ts";
@@ -224,6 +225,7 @@ export const sessionMethods = {
       ...idempotent,
     }),
     result: z.object({ session_id: z.string(), offset: count, done: z.boolean() }),
+    reshape: importParams,
     check(params, principal) {
       checkMayCreate(params, principal);
       if (params.agent != null) checkAgent(principal, params.agent);

@@ -4,9 +4,8 @@ import { present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { cleanTitle } from "../../transcript/title.ts";
 import type { LiveSession } from "../live-session.ts";
-import { steadyMessages } from "../message-reads.ts";
+import { settledMessages } from "../message-reads.ts";
 import { exportInfo } from "../transfer.ts";
-import { isLive } from "../turn/current.ts";
 import type { SessionHandlers } from "./handler.ts";
 
 async function rename(
@@ -69,8 +68,8 @@ export const settingsHandlers = {
     return { title: await rename(session, title, idempotency_key), pending: false };
   },
 
-  "session.export"({ journal, state }) {
-    const settled = steadyMessages(journal).filter(({ id }) => !isLive(state.turn, id));
+  "session.export"({ journal }) {
+    const settled = settledMessages(journal);
     return { info: exportInfo(journal.now), messages: rawArray(settled.map(({ body }) => body)) };
   },
 } satisfies SessionHandlers;

@@ -111,10 +111,10 @@ export function deliverCorrection(draft: Draft, { message_id: messageId, seq }: 
   const { agent: agentId, message_id: mergedInto } = currentTurn(draft);
   const sent = sentAt(draft, seq);
   const detail = { metadata: { ...sent.metadata, display_kind: "steer" } };
-  const about = { ...turnKeys(draft), messageId, agentId };
+  const about = { ...turnKeys(draft), messageId, agentId, mergedInto };
   draft.emit("user_message.acknowledged", about);
   draft.emit("session.prompt.delivered", { message: promptMessage(sent, draft.now, detail) });
-  draft.emit("user_message.completed", { ...about, outcome: "merged", mergedInto });
+  draft.emit("user_message.completed", { ...about, outcome: "merged" });
 }
 
 /** Makes the corrections that no agent took the next prompts, in their order. */
@@ -136,5 +136,6 @@ export function cancelQueued(draft: Draft, prompt: QueuedPrompt): void {
     messageId: prompt.message_id,
     agentId: draft.state.session.agent,
     outcome: "cancelled",
+    delivery: "queue",
   });
 }

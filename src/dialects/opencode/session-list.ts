@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { catchUp, forEachSession } from "../../api/forward.ts";
+import type { Caller } from "../../api/handlers/handler.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { openRecord } from "../../record/database.ts";
+import { type Anchor, sessionsAfter } from "../../record/sessions.ts";
+import { direction, order, pageQuery, readCursor, readingOrder, writeCursor } from "./cursors.ts";
+import { fromSessionId } from "./ids.ts";
+import type { SessionInfo } from "./messages.ts";
+import { SessionReader } from "./session-reader.ts";
+
+/** A place is known only to the session itself, so a page asks at most this many about theirs. */
+const MAX_VISITS = 500;
+
+const text = z.string().max(4096).optional();
+const filter = z.object({
+  order: order.optional(),
+  search: text,
+  parentID: text,
+  archived: z.enum(["true", "false"]).optional(),
+  directory: text,
+  project: text,
+  subpath: text,
+});
+const listCursor = filter.extend({
+  anchor: z.object({ id: z.string(), time: z.number(), direction }),
+});
+
+export const listQuery = pageQuery.extend(filter.shape);
+
+function isAt(info: SessionInfo, wanted: z.infer<typeof filter>): boolean {
+  const { location, projectID, subpath = "" } = info;
+  return (
+    (wanted.directory ?? location.directory) === location.directory &&
+    (wanted.project ?? projectID) === projectID &&
+    (wanted.subpath ?? subpath) === subpath
+  );
+}
+
+/** Leaves out a session that was deleted since it was listed. */
+async function infosOf(caller: Caller, rows: Anchor[]): Promise<Map<string, SessionInfo>> {
+  const infos = new Map<string, SessionInfo>();
+  await forEachSession(
+    rows.map(({ id }) => id),
+    async (id) => {
+      try {
+        infos.set(id, (await new SessionReader(caller, id).outline()).info);
+      } catch (error) {
+        if (!(error instanceof TurnlogError && error.kind === "unknownSession")) throw error;
+      }
+    },
+  );
+  return infos;
+}
+
+export async function listPage(
+  caller: Caller,
+  { limit, cursor, ...given }: z.output<typeof listQuery>,
+): Promise<{ data: SessionInfo[]; cursor: { previous?: string; next?: string } }> {
+  const { anchor, ...wanted } =
+    cursor === undefined ? { ...given, anchor: undefined } : readCursor(cursor, listCursor);
+  const { search, parentID, archived } = wanted;
+  const query = {
+    order: readingOrder(wanted.order ?? "desc", anchor?.direction),
+    title: search,
+    parent: parentID === "null" ? null : parentID && fromSessionId(parentID),
+    archived: archived && archived === "true",
+  };
+  const { env, principal } = caller;
+  await catchUp(env, principal);
+  const data: SessionInfo[] = [];
+  const visited: Anchor[] = [];
+  for (let hasMore = true; hasMore && data.length < limit && visited.length < MAX_VISITS; ) {
+    const after = visited.at(-1) ?? anchor;
+    const rows = await sessionsAfter(openRecord(env.DB), principal, { ...query, after, limit });
+    const infos = await infosOf(caller, rows);
+    for (const row of rows) {
+      if (data.length === limit) break;
+      const info = infos.get(row.id);
+      if (info && isAt(info, wanted)) data.push(info);
+      visited.push(row);
+    }
+    hasMore = rows.length === limit;
+  }
+  if (anchor?.direction === "previous") for (const list of [data, visited]) list.reverse();
+  if (data.length === 0 && visited.length < MAX_VISITS) return { data, cursor: {} };
+  const beyond = (row: Anchor | undefined, way: string): string =>
+    writeCursor({ ...wanted, anchor: { ...row, direction: way } });
+  return {
+    data,
+    cursor: { previous: beyond(visited[0], "previous"), next: beyond(visited.at(-1), "next") },
+  };
+}
