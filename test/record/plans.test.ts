@@ -1,0 +1,59 @@
+import { env } from "cloudflare:workers";
+import { drizzle } from "drizzle-orm/d1";
+import { expect, it } from "vitest";
+import { newestEvents } from "../../src/record/events.ts";
+import { search } from "../../src/record/search.ts";
+import { SessionWriter } from "../../src/record/session-writer.ts";
+import * as catalog from "../../src/record/sessions.ts";
+import { reportUsage } from "../../src/record/usage.ts";
+import { recordRows } from "../worker.ts";
+
+const key = { kind: "key", tenant: "t" };
+const ann = { ...key, profile: "ann" };
+const one = { ...key, sessionId: "s" };
+const list = (who, params) => (db) => catalog.listSessions(db, who, params);
+const usage = (who, params) => (db) => reportUsage(db, who, { group_by: "model", ...params });
+const walk = (params) => (db) => catalog.sessionsAfter(db, key, { limit: 1, ...params });
+const writer = (db) => new SessionWriter(db, { tenant: "t", id: "s" }, "ann");
+const events = { sessionIds: ["s"], types: ["x"], limit: 1 };
+
+/** How SQLite runs the statements that `query` sends. */
+async function planOf(query) {
+  const sent = [];
+  await query(drizzle(env.DB, { logger: { logQuery: (...statement) => sent.push(statement) } }));
+  const steps = [];
+  for (const [text, values] of sent) {
+    steps.push(...(await recordRows(`explain query plan ${text}`, ...values)));
+  }
+  return steps.map(({ detail }) => detail).join("\n");
+}
+
+it.each([
+  ["a list", list(key, {}), "sessions_recent (tenant=?)"],
+  ["a later page", list(key, { cursor: "1:a" }), "sessions_recent (tenant=? AND (updated_at,id)<"],
+  ["a profile's list", list(ann, {}), "sessions_recent_of_profile (tenant=? AND profile=?)"],
+  ["a session's list", list(one, {}), "PRIMARY KEY (tenant=? AND id=?)"],
+  ["a title", list(key, { title: "x" }), "sessions_title (tenant=? AND title_base=?"],
+  ["a profile's title", list(ann, { title: "x" }), "sessions_title (tenant=? AND title_base=?"],
+  ["children", list(key, { parent_session_id: "p" }), "sessions_children"],
+  ["a profile's children", list(ann, { parent_session_id: "p" }), "sessions_children"],
+  ["running sessions", list(key, { status: "working" }), "sessions_live"],
+  ["a walk", walk({ order: "asc", after: { id: "a", time: 1 } }), "(updated_at,id)>"],
+  ["a walk of children", walk({ order: "desc", parent: "p" }), "sessions_children"],
+  ["sessions behind", (db) => catalog.behindSessions(db, key, undefined, 1), "sessions_behind"],
+  ["a purge by age", (db) => catalog.sessionsToPurge(db, key, 1, 1), "updated_at<"],
+  ["a profile's purge", (db) => catalog.sessionsToPurge(db, ann, undefined, 1), "profile=?"],
+  ["a request", (db) => catalog.sessionOfRequest(db, key, "r"), "requests_id (tenant=? AND id=?"],
+  ["a period's usage", usage(key, { from: 1 }), "usage_time (tenant=? AND at>?)"],
+  ["a profile's usage", usage(ann, {}), /profile=\?[^]*usage .*session_id=\?/],
+  ["a profile's period", usage(ann, { from: 1 }), /profile=\?[^]*usage .*session_id=\?/],
+  ["a session's usage", usage(one, { from: 1 }), /usage .*session_id=\?/],
+  ["a search", (db) => search(db, ann, { query: "x" }), /^SCAN search VIRTUAL(?![^]*TEMP B-TREE)/],
+  ["events", (db) => Array.fromAsync(newestEvents(db, key, events)), "session_id=? AND seq<?"],
+  ["a rename", (db) => writer(db).takeTitle("x"), "sessions_title (tenant=? AND title_base=?"],
+  ["an erasure", (db) => writer(db).erase(), "passages_message (tenant=? AND session_id=?"],
+])("%s reads by its index", async (_, query, expected) => {
+  const plan = await planOf(query);
+  expect(plan).toMatch(expected);
+  expect(plan).not.toMatch(/SCAN (?!.*VIRTUAL TABLE)/);
+});

@@ -1,0 +1,109 @@
+import { abortAllDurableObjects } from "cloudflare:test";
+import { describe, expect, it } from "vitest";
+import { gist, newTenant, userMessage } from "../worker.ts";
+
+describe("a paged import", () => {
+  const page = (ids: string) => [...ids].map((id) => userMessage(id));
+
+  it("is absent until its last page, and takes each page once, across a restart", async () => {
+    const api = await newTenant();
+    const first = { info: { id: "mine" }, messages: page("ab"), more: true, idempotency_key: "k" };
+    const send = (offset: number, ids: string, more: boolean) =>
+      api.call("session.import", { session_id: "mine", offset, messages: page(ids), more });
+    await api.call("session.import", first);
+    await send(2, "cd", true);
+    await abortAllDurableObjects();
+    expect(await api.call("session.import", first)).toMatchObject({ offset: 4, done: false });
+    expect((await api.refusal("session.get", { session_id: "mine" })).code).toBe(4001);
+    expect((await api.call("session.list")).sessions).toEqual([]);
+    await expect(send(5, "f", true)).rejects.toThrow('"expected":4');
+    await expect(send(4, "ea", true)).rejects.toThrow("appears twice");
+    await expect(send(2, "c", false)).rejects.toThrow("4092");
+    const last = await send(3, "de", false);
+    expect([last.done, await send(3, "de", false)]).toEqual([true, last]);
+    await expect(send(5, "f", false)).rejects.toThrow("last page");
+    expect(gist(await api.messages("mine")).join("")).toBe("abcde");
+  });
+
+  it("makes one copy for each key when the id is taken, even by another profile", async () => {
+    const api = await newTenant();
+    await api.session({ session_id: "taken", profile: "ann" });
+    const file = { info: { id: "taken" }, messages: page("a"), profile: "bob" };
+    const into = async (idempotency_key: string) =>
+      (await api.call("session.import", { ...file, idempotency_key })).session_id;
+    const ids = [await into("1"), await into("1"), await into("2")];
+    expect(new Set([...ids, "taken"]).size).toBe(3);
+    expect(await api.messages("taken")).toEqual([]);
+  });
+});
+
+describe("import", () => {
+  const file = { info: { id: "ses_1", title: "Saved" }, messages: [userMessage("m")] };
+
+  it.each([
+    ["opencode's wrapper", { data: file }],
+    ["a saved file", { ...file, id: "ses_1", session_id: "ses_1", model: "m", started_at: 1 }],
+  ])("takes %s", async (_, given) => {
+    const api = await newTenant();
+    const { session_id } = await api.call("session.import", { ...given, profile: "ann" });
+    expect(await api.call("session.export", { session_id, profile: "ann" })).toEqual(file);
+  });
+
+  it.each([
+    [{ info: {}, messages: [{ info: { role: "user" }, parts: [] }] }, "opencode 1"],
+    [{ started_at: 1, messages: [{ role: "user", content: "hi" }] }, "session.create"],
+    [{ ...file, mesages: [] }, "mesages"],
+  ])("refuses %j and says why", async (given, words) => {
+    expect((await (await newTenant()).refusal("session.import", given)).message).toContain(words);
+  });
+
+  it("respells the messages of opencode 2.0", async () => {
+    const api = await newTenant();
+    const time = { created: 1 };
+    const step = {
+      id: "a",
+      type: "assistant",
+      time,
+      agent: "a",
+      model: { id: "m", providerID: "p" },
+    };
+    const state = { status: "completed", input: {}, content: [] };
+    const tool = { type: "tool", id: "t", name: "t", time, state };
+    const summary = { id: "c", type: "compaction", status: "completed", reason: "auto", time };
+    const messages = [
+      {
+        ...step,
+        providerState: { a: 1 },
+        content: [
+          { type: "reasoning", text: "", state: { b: 2 } },
+          { ...tool, providerState: { c: 3 }, providerResultState: { d: 4 } },
+        ],
+      },
+      { ...summary, summary: "S", recent: "tail", providerContext: { messages: [] } },
+    ];
+    const { session_id } = await api.call("session.import", { info: {}, messages });
+    expect(await api.messages(session_id)).toEqual([
+      {
+        ...step,
+        native: { a: 1 },
+        content: [
+          { type: "reasoning", text: "", native: { b: 2 } },
+          { ...tool, native: { c: 3, d: 4 } },
+        ],
+      },
+      { ...summary, summary: "S", metadata: { recent: "tail" }, native: { messages: [] } },
+    ]);
+  });
+
+  it("keeps the title, model, place and metadata of an exported session", async () => {
+    const settings = { title: "Plan", model: "m", provider: "p", cwd: "/w", metadata: { a: 1 } };
+    const api = await newTenant();
+    const session_id = await api.session(settings);
+    await api.exchange(session_id, "q", "a");
+    const messages = await api.messages(session_id);
+    const other = await newTenant();
+    await other.call("session.import", await api.call("session.export", { session_id }));
+    expect((await other.call("session.get", { session_id })).session).toMatchObject(settings);
+    expect(await other.messages(session_id)).toEqual(messages);
+  });
+});
