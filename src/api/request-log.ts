@@ -1,5 +1,6 @@
 import type { Context, Next } from "hono";
 import { routePath } from "hono/route";
+import type { TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
 import { methods } from "../protocol/methods/index.ts";
 import { type AppEnv, jsonResponse } from "./context.ts";
@@ -19,7 +20,13 @@ function routeOf(c: Context<AppEnv>): string {
   return `${method} ${isMethod ? path : routePath(c, -1)}`;
 }
 
-export function errorResponse(error: unknown, c: Context<AppEnv>): Response {
+/** `render` gives the reply in a dialect's own form. */
+export function errorResponse(
+  error: unknown,
+  c: Context<AppEnv>,
+  render = (refusal: TurnlogError): Response =>
+    jsonResponse(JSON.stringify({ error: refusal.toWire() }), refusal.status),
+): Response {
   const request = { request_id: requestId(c), route: routeOf(c) };
   const refusal = toTurnlogError(error, request);
   const { status, code, data } = refusal;
@@ -28,7 +35,7 @@ export function errorResponse(error: unknown, c: Context<AppEnv>): Response {
     const line = { level: "error", failure_id: data?.failure_id, ...request, status, code };
     console.error(JSON.stringify(line));
   }
-  const response = jsonResponse(JSON.stringify({ error: refusal.toWire() }), status);
+  const response = render(refusal);
   response.headers.set("x-request-id", request.request_id);
   if (typeof data?.retry_after_ms === "number")
     response.headers.set("retry-after", `${Math.ceil(data.retry_after_ms / 1000)}`);

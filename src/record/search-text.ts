@@ -10,6 +10,13 @@ export const MATCH_END = "\u0003";
 const RESERVED = new RegExp(`[\0${GAP}${MATCH_START}${MATCH_END}]`, "g");
 const UNSPACED =
   /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{So}\p{Variation_Selector}]/gu;
+/** Full-width and half-width letters, ligatures and Arabic's positional forms. */
+const PRESENTATION_FORMS =
+  /[\ufb00-\ufdff\ufe70-\ufefc\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+/g;
+/** Hebrew's and Arabic's optional vowel marks, which FTS5 does not fold as it does Latin accents. */
+const VOWEL_MARKS = /(?=\p{Mn})[\u0591-\u06ed]/gu;
+/** An emoji is the same with and without its selector. */
+const LAST_SELECTOR = new RegExp(`\\p{Variation_Selector}${GAP}$`, "u");
 const INDEXED = /[\p{L}\p{N}\p{M}\p{So}\p{Co}]/u;
 
 /** Keeps a passage's row small, whatever its script. */
@@ -23,7 +30,9 @@ const SEARCHED_LENGTH = 1_000_000;
 function indexable(text: string): string {
   return text
     .toWellFormed()
+    .replace(PRESENTATION_FORMS, (form) => form.normalize("NFKC"))
     .normalize("NFC")
+    .replace(VOWEL_MARKS, "")
     .replace(RESERVED, " ")
     .replace(UNSPACED, `${GAP}$&${GAP}`);
 }
@@ -38,6 +47,7 @@ export function* passagesOf(text: string): Generator<string> {
 export function matchQuery(query: string): string | undefined {
   const words = indexable(query)
     .split(/\s+/)
+    .map((word) => word.replace(LAST_SELECTOR, ""))
     .filter((word) => INDEXED.test(word));
   return words.map((word) => `"${word.replaceAll('"', " ")}"*`).join(" ") || undefined;
 }

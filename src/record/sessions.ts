@@ -59,13 +59,11 @@ function titleHolds(part: string): SQL | undefined {
 
 function filters(params: Params<"session.list">): (SQL | undefined)[] {
   const { title, query, agent, source, status, parent_session_id: parent, archived } = params;
-  const exact = title ? splitTitle(cleanTitle(title)) : undefined;
-  const showsBackground = exact || params.include_subagents || parent != null || source != null;
+  const showsBackground = title || params.include_subagents || parent != null || source != null;
   const [, time, id] = /^(-?\d+):(.*)$/s.exec(params.cursor ?? "") ?? [];
   return [
-    exact && and(eq(sessions.titleBase, exact.base), eq(sessions.titleNumber, exact.number)),
     query ? titleHolds(query) : undefined,
-    exact || params.include_hidden ? undefined : eq(sessions.hidden, false),
+    title || params.include_hidden ? undefined : eq(sessions.hidden, false),
     archived == null && params.include_archived
       ? undefined
       : eq(sessions.archived, archived ?? false),
@@ -74,13 +72,32 @@ function filters(params: Params<"session.list">): (SQL | undefined)[] {
     agent == null ? undefined : eq(sessions.agent, agent),
     source == null ? undefined : eq(sessions.source, source),
     status == null ? undefined : eq(sessions.status, status),
-    // A session with a turn is live, and those have a small index of their own.
-    status == null || status === "idle" ? undefined : sql`live_since is not null`,
     parent == null ? undefined : eq(sessions.parentSessionId, parent),
     id === undefined
       ? undefined
       : sql`(${sessions.updatedAt}, ${sessions.id}) < (${Number(time)}, ${id})`,
   ];
+}
+
+/** The few sessions that a small index offers. Left to itself, SQLite reads the whole tenant. */
+function shortlist(
+  { tenant }: Principal,
+  { title, status }: Params<"session.list">,
+): SQL | undefined {
+  const from = (index: string, which: SQL | undefined): SQL =>
+    sql`${sessions.id} in (select id from ${sessions} indexed by ${sql.identifier(index)}
+      where ${and(eq(sessions.tenant, tenant), which)})`;
+  if (title) {
+    const { base, number } = splitTitle(cleanTitle(title));
+    return from(
+      "sessions_title",
+      and(eq(sessions.titleBase, base), eq(sessions.titleNumber, number)),
+    );
+  }
+  // A session with a turn is live.
+  return status && status !== "idle"
+    ? from("sessions_live", isNotNull(sessions.liveSince))
+    : undefined;
 }
 
 export async function listSessions(
@@ -89,12 +106,13 @@ export async function listSessions(
   params: Params<"session.list">,
 ): Promise<Result<"session.list">> {
   const limit = params.title ? 1 : Math.min(params.limit || DEFAULT_ROWS, MAX_ROWS);
-  // Ordering by the bare column would make SQLite walk the recency index, past the title's.
-  const recency = params.title ? sql`+${sessions.updatedAt}` : sessions.updatedAt;
+  const few = shortlist(principal, params);
+  // Ordering by the bare column would make SQLite walk the recency index, past the shortlist.
+  const recency = few ? sql`+${sessions.updatedAt}` : sessions.updatedAt;
   const rows = await db
     .select()
     .from(sessions)
-    .where(and(visibleTo(principal), ...filters(params)))
+    .where(and(visibleTo(principal), few, ...filters(params)))
     .orderBy(desc(recency), desc(sessions.id))
     .limit(limit + 1);
   const page = rows.slice(0, limit).map(toRow);

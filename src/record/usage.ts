@@ -27,6 +27,10 @@ export async function reportUsage(
   const total = (column: SQLWrapper): SQL<number> => sql`total(${column})`;
   const keys = then_by ? [GROUPS[group_by], GROUPS[then_by]] : [GROUPS[group_by]];
   const grouping = keys.map((key) => sql`${key}`);
+  // Usage is indexed by session and by time, not by profile: a narrow reach starts from its sessions.
+  const isNarrow = (principal.profile ?? principal.sessionId) !== undefined;
+  const at = isNarrow ? sql`+${usage.at}` : sql`${usage.at}`;
+  const [outer, inner] = isNarrow ? [sessions, usage] : [usage, sessions];
   const rows = await db
     .select({
       key: sql<string>`${keys[0]}`,
@@ -39,13 +43,14 @@ export async function reportUsage(
       cost: total(usage.cost),
       calls: sql<number>`count(*)`,
     })
-    .from(usage)
-    .innerJoin(sessions, joinsSession(usage))
+    .from(outer)
+    .crossJoin(inner)
     .where(
       and(
+        joinsSession(usage),
         visibleTo(principal),
-        from == null ? undefined : gte(usage.at, toMs(from)),
-        to == null ? undefined : lt(usage.at, toMs(to)),
+        from == null ? undefined : gte(at, toMs(from)),
+        to == null ? undefined : lt(at, toMs(to)),
       ),
     )
     .groupBy(...grouping)

@@ -99,6 +99,14 @@ export class Outbox implements Duty {
     return this.#marked;
   }
 
+  /** Gives a session that is still absent a row that no list shows, so that a purge finds it. */
+  async reserve(): Promise<void> {
+    await atMost(
+      MARK_WAIT_MS,
+      this.#inTurn(() => this.#writer.mark(0)),
+    );
+  }
+
   /** Writes the session's row ahead of its content, which settles the title and marks it. */
   recordRow(): Promise<void> {
     return this.#inTurn(async () => {

@@ -95,7 +95,11 @@ test("an export larger than a request is imported in pages and read back equal",
   );
   const progress = [];
   const onProgress = ({ sent, total }) => progress.push([sent, total]);
-  const { session_id } = await importSession(client, { info: {}, messages }, { onProgress });
+  const { session_id } = await importSession(
+    client,
+    { data: { info: {}, messages } },
+    { onProgress },
+  );
   expect(progress.length).toBeGreaterThan(2);
   expect(progress.at(-1)).toEqual([2500, 2500]);
   expect(await Array.fromAsync(listMessages(client, { session_id }))).toEqual(messages);

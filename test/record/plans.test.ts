@@ -20,7 +20,13 @@ const events = { sessionIds: ["s"], types: ["x"], limit: 1 };
 /** How SQLite runs the statements that `query` sends. */
 async function planOf(query) {
   const sent = [];
-  await query(drizzle(env.DB, { logger: { logQuery: (...statement) => sent.push(statement) } }));
+  const prepare = (text: string) => ({
+    bind(...values) {
+      sent.push([text, values]);
+      return env.DB.prepare(text).bind(...values);
+    },
+  });
+  await query(drizzle({ prepare, batch: (statements) => env.DB.batch(statements) }));
   const steps = [];
   for (const [text, values] of sent) {
     steps.push(...(await recordRows(`explain query plan ${text}`, ...values)));
@@ -33,11 +39,11 @@ it.each([
   ["a later page", list(key, { cursor: "1:a" }), "sessions_recent (tenant=? AND (updated_at,id)<"],
   ["a profile's list", list(ann, {}), "sessions_recent_of_profile (tenant=? AND profile=?)"],
   ["a session's list", list(one, {}), "PRIMARY KEY (tenant=? AND id=?)"],
-  ["a title", list(key, { title: "x" }), "sessions_title (tenant=? AND title_base=?"],
-  ["a profile's title", list(ann, { title: "x" }), "sessions_title (tenant=? AND title_base=?"],
+  ["a title", list(key, { title: "x" }), /tenant=\? AND id=\?.*sessions_title/s],
+  ["a profile's title", list(ann, { title: "x" }), /tenant=\? AND id=\?.*sessions_title/s],
   ["children", list(key, { parent_session_id: "p" }), "sessions_children"],
   ["a profile's children", list(ann, { parent_session_id: "p" }), "sessions_children"],
-  ["running sessions", list(key, { status: "working" }), "sessions_live"],
+  ["running sessions", list(key, { status: "working" }), /tenant=\? AND id=\?.*sessions_live/s],
   ["a walk", walk({ order: "asc", after: { id: "a", time: 1 } }), "(updated_at,id)>"],
   ["a walk of children", walk({ order: "desc", parent: "p" }), "sessions_children"],
   ["sessions behind", (db) => catalog.behindSessions(db, key, undefined, 1), "sessions_behind"],
@@ -45,10 +51,10 @@ it.each([
   ["a profile's purge", (db) => catalog.sessionsToPurge(db, ann, undefined, 1), "profile=?"],
   ["a request", (db) => catalog.sessionOfRequest(db, key, "r"), "requests_id (tenant=? AND id=?"],
   ["a period's usage", usage(key, { from: 1 }), "usage_time (tenant=? AND at>?)"],
-  ["a profile's usage", usage(ann, {}), /profile=\?[^]*usage .*session_id=\?/],
-  ["a profile's period", usage(ann, { from: 1 }), /profile=\?[^]*usage .*session_id=\?/],
+  ["a profile's usage", usage(ann, {}), /profile=\?.*usage .*session_id=\?/s],
+  ["a profile's period", usage(ann, { from: 1 }), /profile=\?.*usage .*session_id=\?/s],
   ["a session's usage", usage(one, { from: 1 }), /usage .*session_id=\?/],
-  ["a search", (db) => search(db, ann, { query: "x" }), /^SCAN search VIRTUAL(?![^]*TEMP B-TREE)/],
+  ["a search", (db) => search(db, ann, { query: "x" }), /^SCAN search VIRTUAL(?!.*TEMP B-TREE)/s],
   ["events", (db) => Array.fromAsync(newestEvents(db, key, events)), "session_id=? AND seq<?"],
   ["a rename", (db) => writer(db).takeTitle("x"), "sessions_title (tenant=? AND title_base=?"],
   ["an erasure", (db) => writer(db).erase(), "passages_message (tenant=? AND session_id=?"],

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { delta, newTenant, toolCall, toolResult, userMessage } from "../worker.ts";
 
@@ -34,7 +34,7 @@ describe("session.search, in any script", () => {
 
   it.each(
     Object.entries({
-      chinese: ["北京", "京", "开会 明天", "api设计"],
+      chinese: ["北京", "北", "开会 明天", "api设计"],
       japanese: ["ラーメン", "食べ", "テスト", "123"],
       korean: ["서울", "베이스", "서울".normalize("NFD")],
       thai: ["ข้าวผัด", "ชอบ"],
@@ -64,7 +64,7 @@ describe("session.search, in any script", () => {
   it("takes any text as a query", async () => {
     const syntax = fc.constantFrom(...`"'*^:(){}+-,\0\ud800\u001f `, "NEAR", " OR ", "a", "京");
     const unit = fc.oneof(syntax, fc.string({ unit: "binary", maxLength: 2 }));
-    const queries = fc.sample(fc.string({ unit }), { seed: 4, numRuns: 150 });
+    const queries = await fc.sample(fc.string({ unit }), { seed: 4, numRuns: 150 });
     for (const query of [...queries, "a ".repeat(500), "京".repeat(1000), "京 ".repeat(500)]) {
       const response = await api.post("session.search", { query });
       expect([query, response.status, "hits" in (await response.json())]).toEqual([

@@ -1,6 +1,6 @@
 import { abortAllDurableObjects } from "cloudflare:test";
 import { describe, expect, it } from "vitest";
-import { gist, newTenant, userMessage } from "../worker.ts";
+import { gist, newTenant, request, userMessage } from "../worker.ts";
 
 describe("a paged import", () => {
   const page = (ids: string) => [...ids].map((id) => userMessage(id));
@@ -40,13 +40,14 @@ describe("a paged import", () => {
 describe("import", () => {
   const file = { info: { id: "ses_1", title: "Saved" }, messages: [userMessage("m")] };
 
-  it.each([
-    ["opencode's wrapper", { data: file }],
-    ["a saved file", { ...file, id: "ses_1", session_id: "ses_1", model: "m", started_at: 1 }],
-  ])("takes %s", async (_, given) => {
-    const api = await newTenant();
-    const { session_id } = await api.call("session.import", { ...given, profile: "ann" });
-    expect(await api.call("session.export", { session_id, profile: "ann" })).toEqual(file);
+  it("takes opencode's wrapper, and the file of session.save", async () => {
+    const [api, other] = [await newTenant(), await newTenant()];
+    const { session_id } = await api.call("session.import", { data: file, profile: "ann" });
+    const link = new URL((await api.call("session.save", { session_id })).file);
+    const saved = await (await request(link.pathname + link.search)).json();
+    expect(saved).toEqual({ ...file, id: session_id, model: "", started_at: expect.any(Number) });
+    await other.call("session.import", { ...saved, profile: "ann" });
+    expect(await other.call("session.export", { session_id, profile: "ann" })).toEqual(file);
   });
 
   it.each([

@@ -1,10 +1,9 @@
 import { Model } from "../../platform/model.ts";
-import { textOf } from "../../platform/reply.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Params, Result } from "../../protocol/methods/index.ts";
+import type { Params } from "../../protocol/methods/index.ts";
 import { clip } from "../../transcript/title.ts";
-import { forward } from "../forward.ts";
+import { isAbsence, readSession } from "../forward.ts";
 import type { Caller, WorkerHandlers } from "./handler.ts";
 
 /** A message can be written from the start of a diff, and this much fits a small window. */
@@ -46,12 +45,10 @@ function wordingOf(params: Params<"llm.oneshot">): Wording {
 /** Null for an unknown session. */
 async function modelOf({ env, principal }: Caller, session_id: string): Promise<string | null> {
   try {
-    const call = { method: "session.get", params: { session_id }, principal } as const;
-    const { body } = await forward(env, session_id, call);
-    const { session }: Result<"session.get"> = JSON.parse(await textOf(body));
+    const { session } = await readSession(env, principal, session_id);
     return session.selected.model?.id ?? session.model;
   } catch (error) {
-    if (error instanceof TurnlogError && error.kind === "unknownSession") return null;
+    if (isAbsence(error)) return null;
     throw error;
   }
 }

@@ -2,7 +2,6 @@ import type { Context } from "hono";
 import { z } from "zod";
 import { type AppEnv, jsonResponse } from "../../api/context.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
-import { toTurnlogError } from "../../protocol/failure.ts";
 
 const TAGS: Record<number, string> = {
   400: "InvalidRequestError",
@@ -24,9 +23,9 @@ export function parseQuery<T extends z.ZodType>(c: Context<AppEnv>, schema: T): 
   throw new TurnlogError("badParams", `${field}: ${issue?.message}`, { field });
 }
 
-/** Any failure, as the tagged error that opencode's clients decode. */
-export function errorResponse(error: unknown, c: Context<AppEnv>): Response {
-  const { kind, message, data, ...refusal } = toTurnlogError(error, { route: "opencode" });
+/** A failure as the tagged error that opencode's clients decode. */
+export function taggedError(refusal: TurnlogError, c: Context<AppEnv>): Response {
+  const { kind, message, data } = refusal;
   // opencode has no 413, and its client drops the message of a status that it does not expect.
   const status = refusal.status === 413 ? 400 : refusal.status;
   const { sessionID, messageID } = c.req.param();

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type AppEnv, callerOf, jsonResponse } from "../../api/context.ts";
 import { dispatch } from "../../api/dispatch.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
+import { errorResponse } from "../../api/request-log.ts";
 import { limitBody } from "../../api/rpc-routes.ts";
 import { streamOf, textOf } from "../../platform/reply.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
@@ -11,7 +12,7 @@ import { readExport } from "../../protocol/export-file.ts";
 import { id } from "../../protocol/fields.ts";
 import { isObject, parseJson } from "../../protocol/json.ts";
 import type { MethodName, Result } from "../../protocol/methods/index.ts";
-import { errorResponse, parseQuery } from "./errors.ts";
+import { parseQuery, taggedError } from "./errors.ts";
 import { inboxItem } from "./events.ts";
 import { fromMessageId, fromSessionId, toMessageId, toSessionId } from "./ids.ts";
 import { logQuery, logStream } from "./log.ts";
@@ -59,7 +60,7 @@ function arrayResponse(start: string, items: AsyncIterable<object>, end: string)
 const json = (value: object): Response => jsonResponse(JSON.stringify(value));
 
 export const opencodeRoutes = new Hono<AppEnv>()
-  .onError(errorResponse)
+  .onError((error, c) => errorResponse(error, c, (refusal) => taggedError(refusal, c)))
   .get("/api/session", async (c) =>
     json(await listPage(await callerOf(c), parseQuery(c, listQuery))),
   )

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { catchUp, forEachSession } from "../../api/forward.ts";
+import { catchUp, forEachSession, isAbsence } from "../../api/forward.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
-import { TurnlogError } from "../../protocol/errors.ts";
 import { openRecord } from "../../record/database.ts";
 import { type Anchor, sessionsAfter } from "../../record/sessions.ts";
 import { direction, order, pageQuery, readCursor, readingOrder, writeCursor } from "./cursors.ts";
@@ -46,7 +45,7 @@ async function infosOf(caller: Caller, rows: Anchor[]): Promise<Map<string, Sess
       try {
         infos.set(id, (await new SessionReader(caller, id).outline()).info);
       } catch (error) {
-        if (!(error instanceof TurnlogError && error.kind === "unknownSession")) throw error;
+        if (!isAbsence(error)) throw error;
       }
     },
   );

@@ -3,7 +3,7 @@ import { unwrap } from "../../platform/outcome.ts";
 import { type Body, Encoded, encode } from "../../platform/reply.ts";
 import type { Principal } from "../../protocol/access.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
-import { newSessionId } from "../../protocol/ids.ts";
+import { newSessionId, sha256 } from "../../protocol/ids.ts";
 import { present } from "../../protocol/json.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import type { SessionInfo } from "../../protocol/state.ts";
@@ -127,13 +127,16 @@ export const branchingHandlers = {
         .map((row) => spokenText(parsed(row)))
         .find((text) => text.trim());
     const text = params.text ?? lastReply() ?? "";
-    const merge = {
-      childSessionId: child.id,
-      identity: params.idempotency_key ?? `seq ${child.journal.now.tally.seq}`,
+    const content = {
       text,
       resultJson: JSON.stringify(params.result ?? { text }),
       deliver: params.deliver ?? true,
     };
+    // Without a key, a retry is the same content from a child that has not moved on.
+    const identity =
+      params.idempotency_key ??
+      (await sha256(JSON.stringify([child.journal.now.tally.seq, content])));
+    const merge = { childSessionId: child.id, identity, ...content };
     const reach = { ...principal, profile: child.state.session.profile };
     const merged = unwrap(
       await sessionStub(child.env, child.tenant, parentId).takeMerge(reach, merge),

@@ -147,6 +147,12 @@ export const creationHandlers = {
     if (stage === "filling") {
       const next = { ...origin, received };
       const done = !params.more;
+      if (done && from + params.messages.length < received) {
+        throw new TurnlogError(
+          "conflict",
+          `the last page must end at message ${received} or later`,
+        );
+      }
       session.commit(
         (draft) => {
           importMessages(draft, params.messages.slice(origin.received - from));
@@ -160,7 +166,7 @@ export const creationHandlers = {
       );
     }
     const done = session.journal.now.facts.stage === "open";
-    if (done) await introduce(session);
+    await (done ? introduce(session) : session.outbox.reserve());
     return { session_id: session.id, offset: received, done };
   },
 

@@ -2,7 +2,7 @@ import { rawArray } from "../../platform/reply.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import { present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { cleanTitle } from "../../transcript/title.ts";
+import { cleanTitle, splitTitle } from "../../transcript/title.ts";
 import type { LiveSession } from "../live-session.ts";
 import { settledMessages } from "../message-reads.ts";
 import { exportInfo } from "../transfer.ts";
@@ -15,7 +15,7 @@ async function rename(
 ): Promise<string> {
   const title = cleanTitle(wanted ?? "");
   if (title === "") throw new TurnlogError("blankValue", "title: expected some text");
-  if ([...title].length > LIMITS.titleLength) {
+  if ([...splitTitle(title).base].length > LIMITS.titleLength) {
     throw new TurnlogError(
       "titleRefused",
       `title: expected at most ${LIMITS.titleLength} characters`,
