@@ -37,6 +37,8 @@ export class CallRecorder {
   readonly #streaming = new Set<string>();
   /** Calls that were made and have no result. */
   readonly #open = new Map<string, ToolCall & { native: CallNative }>();
+  /** The newest step's id, and the ids of its calls. */
+  #made = { step: "", ids: new Set<string>() };
 
   constructor(turn: AgentTurn, tools: ToolSet = {}) {
     this.#turn = turn;
@@ -77,6 +79,12 @@ export class CallRecorder {
   call(assistantMessageID: string, part: StreamPart<"tool-call">, at: number): void {
     const { toolCallId, providerExecuted, providerMetadata, dynamic, title, toolMetadata } = part;
     const id = storedId(toolCallId);
+    if (this.#made.step !== assistantMessageID)
+      this.#made = { step: assistantMessageID, ids: new Set() };
+    if (this.#made.ids.has(id) && !providerExecuted) {
+      throw new Error(`The model gave two tool calls the same id, "${id}".`);
+    }
+    this.#made.ids.add(id);
     const value = part.invalid && typeof part.input !== "object" ? {} : part.input;
     const native: CallNative = {
       at,
@@ -147,6 +155,7 @@ export class CallRecorder {
     }
     this.#streaming.clear();
     this.#open.clear();
+    this.#made.ids.clear();
   }
 
   /** What the open calls wait for: a person's approval, or the page to run them. */

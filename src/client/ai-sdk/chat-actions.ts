@@ -6,7 +6,7 @@ import type { ViewerState } from "../viewer.ts";
 import { type ChatLink, isUnknownSession } from "./chat-link.ts";
 import { answersIn, isPaused } from "./page-requests.ts";
 import { isQueued, type Reply } from "./reply-stream.ts";
-import { replyId } from "./ui-messages.ts";
+import { replyId, toUIMessages } from "./ui-messages.ts";
 import { toPrompt } from "./ui-prompt.ts";
 
 // What a chat does to its session. Each says which reply to stream next, if any.
@@ -107,7 +107,9 @@ export async function answer(
   // Another tab may have answered first, and the turn may be over.
   const last = messages.at(-1);
   const promptId = state.messages.findLast(({ id }) => replyId(id) === last?.id)?.id;
-  const isStuck = answers.length === 0 && isPaused(state);
+  const stored = toUIMessages(state.messages, state.turn).at(-1);
+  const isStuck =
+    answers.length === 0 && isPaused(state) && stored?.parts.length === last?.parts.length;
   return promptId === undefined || isStuck ? undefined : { promptId, shown: last?.parts };
 }
 

@@ -10,6 +10,8 @@ import { toUIMessages } from "./ui-messages.ts";
 
 /** How seldom, at last, a page looks whether another tab has begun its empty chat. */
 const MAX_LOOK_MS = 30_000;
+/** What a connection is given even by a client that repeats no call. */
+const MIN_CONNECT_MS = 15_000;
 
 /** What `useChat` returns, or a `Chat` of any framework. */
 export type FollowedChat<M extends UIMessage = UIMessage> = {
@@ -78,7 +80,7 @@ export class ChatLink {
   /** The present state, with older pages loaded until `isEnough` or until there are no more. */
   async load(isEnough: (state: ViewerState) => boolean, signal?: AbortSignal) {
     const { viewer } = this;
-    let state = await viewer.until(({ connection }) => connection === "live", signal);
+    let state = await this.#reach(({ connection }) => connection === "live", signal);
     for (; state.hasOlder && !isEnough(state); state = viewer.getSnapshot()) {
       await viewer.loadOlder();
     }
@@ -87,9 +89,9 @@ export class ChatLink {
 
   /** For a session that exists by now, though a connection begun earlier may find it unknown. */
   until(test: (state: ViewerState) => boolean): Promise<ViewerState> {
-    return this.viewer.until(test).catch((error: unknown) => {
+    return this.#reach(test).catch((error: unknown) => {
       if (!isUnknownSession(error)) throw error;
-      return this.viewer.until(test);
+      return this.#reach(test);
     });
   }
 
@@ -149,6 +151,20 @@ export class ChatLink {
       this.#followers.delete(show);
       this.hold()();
     };
+  }
+
+  /** A viewer reconnects for ever. A request gives up when the client's calls would. */
+  async #reach(test: (state: ViewerState) => boolean, signal?: AbortSignal): Promise<ViewerState> {
+    const late = new AbortController();
+    const timer = setTimeout(
+      () => late.abort(new TurnlogError("unavailable", `cannot reach ${this.client.url}`)),
+      Math.max(this.client.retryMs, MIN_CONNECT_MS),
+    );
+    try {
+      return await this.viewer.until(test, AbortSignal.any([late.signal, signal ?? []].flat()));
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   #write(chat: FollowedChat, state: ViewerState): void {

@@ -89,7 +89,10 @@ export class TurnlogChatTransport<M extends UIMessage = UIMessage> implements Ch
       release();
     };
     const begun = begin();
+    const aborted = Promise.withResolvers<never>();
     const onAbort = async (): Promise<void> => {
+      // The chat is free at once. A prompt on its way is still sent, and then stopped.
+      aborted.reject(abortSignal?.reason);
       const done = link.hold();
       const { departures } = link;
       // `useChat` also aborts when it unmounts, and when it resumes again. Both show within the tick.
@@ -101,7 +104,7 @@ export class TurnlogChatTransport<M extends UIMessage = UIMessage> implements Ch
       done();
     };
     abortSignal?.addEventListener("abort", onAbort, { signal: ended.signal });
-    const reply = await begun.catch((error: unknown) => {
+    const reply = await Promise.race([begun, aborted.promise]).catch((error: unknown) => {
       end();
       throw error;
     });

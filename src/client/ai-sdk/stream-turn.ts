@@ -2,6 +2,7 @@ import {
   type Instructions,
   isStepCount,
   type ModelMessage,
+  type Output,
   type StreamTextResult,
   type SystemModelMessage,
   streamText,
@@ -17,17 +18,26 @@ import { freshContext, turnMessages } from "./turn-messages.ts";
 /** As the SDK's own agent. `streamText` alone would stop at the first tool result. */
 const MAX_STEPS = 20;
 
-type Options<TOOLS extends ToolSet> = Parameters<typeof streamText<TOOLS>>[0];
+type Context = Record<string, unknown>;
+type Call<T extends ToolSet, C extends Context, O extends Output.Output> = typeof streamText<
+  T,
+  C,
+  O
+>;
 type Result = Pick<StreamTextResult<ToolSet, never, never>, "responseMessages"> & {
   stream: AsyncIterable<object>;
 };
 
 /** What `streamText` takes, but for the messages. */
-export type StreamTurnOptions<TOOLS extends ToolSet> = Omit<
-  Options<NoInfer<TOOLS>>,
-  "messages" | "prompt" | "tools"
+export type StreamTurnOptions<
+  TOOLS extends ToolSet,
+  CONTEXT extends Context = Context,
+  OUTPUT extends Output.Output = Output.Output,
+> = Omit<
+  Parameters<Call<NoInfer<TOOLS>, NoInfer<CONTEXT>, NoInfer<OUTPUT>>>[0],
+  "messages" | "prompt" | "tools" | "runtimeContext" | "output"
 > &
-  Pick<RecordOptions, "cost"> & { tools?: TOOLS };
+  Pick<RecordOptions, "cost"> & { tools?: TOOLS; runtimeContext?: CONTEXT; output?: OUTPUT };
 
 /** Records a result, then suspends the turn if calls wait for answers. False if it was aborted. */
 async function record(turn: AgentTurn, recorder: Recorder, result: Result, onPart = () => {}) {
@@ -164,15 +174,19 @@ async function run(turn: AgentTurn, given: StreamTurnOptions<ToolSet>, context: 
  * at once, an interrupt aborts, and an approval suspends the turn. Resolves with the finished
  * result, or with nothing if an earlier attempt had already finished the reply.
  */
-export async function streamTurn<TOOLS extends ToolSet>(
+export async function streamTurn<
+  TOOLS extends ToolSet,
+  CONTEXT extends Context = Context,
+  OUTPUT extends Output.Output = Output.Output<string, string, never>,
+>(
   turn: AgentTurn,
-  options: StreamTurnOptions<TOOLS>,
-): Promise<ReturnType<typeof streamText<TOOLS>> | undefined> {
+  options: StreamTurnOptions<TOOLS, CONTEXT, OUTPUT>,
+): Promise<ReturnType<Call<TOOLS, CONTEXT, OUTPUT>> | undefined> {
   let context = await startingContext(turn);
   if (isAnswered(turn, context)) return undefined;
   for (; ; context = await freshContext(turn)) {
-    const result = await run(turn, options as StreamTurnOptions<ToolSet>, context);
-    if (result) return result as unknown as ReturnType<typeof streamText<TOOLS>>;
+    const result = await run(turn, options as unknown as StreamTurnOptions<ToolSet>, context);
+    if (result) return result as unknown as ReturnType<Call<TOOLS, CONTEXT, OUTPUT>>;
     turn.takeCorrections();
   }
 }

@@ -7,10 +7,10 @@ import {
 import { streamTurn, TurnlogChatTransport } from "turnlog/ai-sdk";
 import { runTurn, Turnlog } from "turnlog/client";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { z } from "zod";
 import {
   call,
   client,
+  inputSchema,
   never,
   plain,
   promptOf,
@@ -20,7 +20,6 @@ import {
   unfinished,
 } from "./script.ts";
 
-const inputSchema = z.looseObject({});
 const until = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 const texts = ({ messages }) =>
   messages.map(({ parts }) => parts.map((it) => (it.type === "text" ? it.text : "")).join(""));
@@ -161,11 +160,15 @@ test("stop interrupts the turn and keeps its text", async () => {
   expect(texts({ messages: await history() })).toEqual(["Count", "One "]);
 });
 
-test("a stop before the prompt is stored still ends its turn", async () => {
-  const { open, rpc } = await newChat();
-  const chat = open();
+test("a stop is at once, and ends the turn of a prompt that is still on its way", async () => {
+  const { open, rpc, newTransport } = await newChat();
+  const online = Promise.withResolvers();
+  const slow = (url, init) => online.promise.then(() => fetch(url, init));
+  const chat = open({}, newTransport({ fetch: slow }));
   chat.sendMessage({ parts: [{ type: "text", text: "Count" }] });
   await chat.stop();
+  expect(chat.status).toBe("ready");
+  online.resolve();
   await until(async () => expect((await rpc("session.get")).turn.last.outcome).toBe("interrupted"));
 });
 
@@ -263,6 +266,26 @@ test("approvals survive a reload, and are answered from the page", async () => {
   await shows(first, ["Pay", "Asking.Done."]);
   expect(execute).toHaveBeenCalledOnce();
   expect(shape(first.messages)).toEqual(shape(await history()));
+});
+
+test("a stale page cannot approve a later call that has the same id", async () => {
+  const { open, reply, rpc } = await newChat();
+  const execute = vi.fn();
+  const options = {
+    model: scripted([call("a", "pay", { cents: 1 })], [call("a", "pay", { cents: 900 })]),
+    tools: { pay: { inputSchema, execute } },
+    toolApproval: { pay: "user-approval" },
+  };
+  const chat = open();
+  await Promise.all([chat.sendMessage({ text: "Pay" }), reply(options)]);
+  await rpc("approval.respond", { choice: "deny" });
+  await reply(options);
+  await chat.addToolApprovalResponse({ id: calls(chat)[0].approval.id, approved: true });
+  await until(() =>
+    expect(calls(chat).map(({ state }) => state)).toEqual(["output-denied", "approval-requested"]),
+  );
+  expect((await rpc("session.get")).turn.requests).toHaveLength(1);
+  expect(execute).not.toHaveBeenCalled();
 });
 
 test("an agent that waits with its lease is answered too", async () => {

@@ -7,6 +7,7 @@ import {
   call,
   client,
   expectAccepted,
+  inputSchema,
   newSession,
   plain,
   promptOf,
@@ -15,7 +16,6 @@ import {
   think,
 } from "./script.ts";
 
-const inputSchema = z.looseObject({});
 const giving = (execute, more = {}) => tool({ inputSchema, execute, ...more });
 const PNG = "iVBORw0KGgo=";
 const signed = (thoughtSignature) => ({ google: { thoughtSignature } });

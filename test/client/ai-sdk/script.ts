@@ -4,7 +4,9 @@ import { MockLanguageModelV4 } from "ai/test";
 import { streamTurn, toModelMessages } from "turnlog/ai-sdk";
 import { runTurn, spokenText, Turnlog, Viewer } from "turnlog/client";
 import { expect, inject, onTestFinished } from "vitest";
+import { z } from "zod";
 
+export const inputSchema = z.looseObject({});
 export const client = new Turnlog(inject("service"));
 
 const usage = {

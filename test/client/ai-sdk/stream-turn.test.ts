@@ -10,6 +10,7 @@ import {
   call,
   client,
   expectAccepted,
+  inputSchema,
   never,
   newSession,
   promptOf,
@@ -19,7 +20,6 @@ import {
   unfinished,
 } from "./script.ts";
 
-const inputSchema = z.looseObject({});
 const toolApproval = { pay: "user-approval" };
 
 function paying(schema = inputSchema) {
@@ -272,6 +272,14 @@ describe("the context is accepted after", () => {
     expect(promptOf(model)[0]).toMatch(/^user: <conversation-summary>\nPayments were made/);
     expect(promptOf(model)).not.toContain("user: First");
   });
+});
+
+test("two calls with one id fail the turn, and neither is overwritten", async () => {
+  const { run, context } = await newSession();
+  const model = scripted([call("a", "pay", { n: 1 }), call("a", "pay", { n: 2 })]);
+  const { tools } = paying();
+  await expect(run("Pay", { model, tools, toolCallConcurrency: 1 })).rejects.toThrow("same id");
+  expect((await context())[1].content).toMatchObject([{ input: { n: 1 } }]);
 });
 
 test("a session's opening system message joins the instructions", async () => {
