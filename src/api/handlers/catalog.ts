@@ -5,7 +5,8 @@ import { openRecord } from "../../record/database.ts";
 import { newestEvents, type RecordedEvent } from "../../record/events.ts";
 import { search } from "../../record/search.ts";
 
-import { listSessions, sessionsToPurge } from "../../record/sessions.ts";
+import { listSessions } from "../../record/session-lists.ts";
+import { sessionsToPurge } from "../../record/sessions.ts";
 import { purgeTrees } from "../../record/spawn-trees.ts";
 import { reportUsage, toMs } from "../../record/usage.ts";
 import { catchUp, forEachSession } from "../forward.ts";

@@ -2,7 +2,8 @@ import type { Encoded } from "../../platform/reply.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { openRecord } from "../../record/database.ts";
-import { listSessions, sessionsStartingWith } from "../../record/sessions.ts";
+import { listSessions } from "../../record/session-lists.ts";
+import { sessionsStartingWith } from "../../record/sessions.ts";
 import { catchUp, forward, unlessAbsent } from "../forward.ts";
 import type { Caller, WorkerHandlers } from "./handler.ts";
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { catchUp, forEachSession, isAbsence } from "../../api/forward.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
 import { openRecord } from "../../record/database.ts";
-import { type Anchor, sessionsAfter } from "../../record/sessions.ts";
+import { type Anchor, sessionsAfter } from "../../record/session-lists.ts";
 import { direction, order, pageQuery, readCursor, readingOrder, writeCursor } from "./cursors.ts";
 import { fromSessionId } from "./ids.ts";
 import type { SessionInfo } from "./messages.ts";

@@ -1,0 +1,165 @@
+import { and, asc, desc, eq, isNotNull, ne, not, notInArray, or, type SQL, sql } from "drizzle-orm";
+import type { Principal } from "../protocol/access.ts";
+import type { SessionRow } from "../protocol/methods/catalog.ts";
+import type { Params, Result } from "../protocol/methods/index.ts";
+import { toSeconds } from "../transcript/hermes-view.ts";
+import { cleanTitle, splitTitle } from "../transcript/title.ts";
+import { type RecordDatabase, visibleTo } from "./database.ts";
+import { sessions } from "./schema.ts";
+
+// The lists that people see.
+
+const DEFAULT_ROWS = 200;
+const MAX_ROWS = 1000;
+/** Hermes' sources of sessions that no person held. */
+const BACKGROUND_SOURCES = ["kanban", "tool", "oneshot"];
+const NOT_SUBAGENT = sql`(${sessions.kind} is not 'subagent')`;
+
+function toRow(row: typeof sessions.$inferSelect): SessionRow {
+  const { id, preview, source, profile, agent, model, status, hidden, archived, kind, cost } = row;
+  return {
+    ...{ id, title: row.title ?? "", preview, source, profile, agent, model, status },
+    ...{ hidden, archived, kind, cost },
+    started_at: toSeconds(row.createdAt ?? 0),
+    last_active: toSeconds(row.updatedAt ?? 0),
+    message_count: row.messageCount,
+    parent_session_id: row.parentSessionId,
+    metadata: JSON.parse(row.metadata ?? "null"),
+    _lineage_root_id: null,
+  };
+}
+
+/** SQLite folds the case of ASCII letters alone, so the likely spellings are each tried. */
+function titleHolds(part: string): SQL | undefined {
+  const text = cleanTitle(part);
+  const lower = text.toLowerCase();
+  const capital = lower.replace(/^./u, (first) => first.toUpperCase());
+  const spellings = [...new Set([text, lower, capital, text.toUpperCase()])];
+  return or(...spellings.map((each) => sql`instr(lower(${sessions.title}), lower(${each})) > 0`));
+}
+
+function filters(params: Params<"session.list">): (SQL | undefined)[] {
+  const { title, query, agent, source, status, parent_session_id: parent, archived } = params;
+  const showsBackground = title || params.include_subagents || parent != null || source != null;
+  const [, time, id] = /^(-?\d+):(.*)$/s.exec(params.cursor ?? "") ?? [];
+  return [
+    query ? titleHolds(query) : undefined,
+    title || params.include_hidden ? undefined : eq(sessions.hidden, false),
+    archived == null && params.include_archived
+      ? undefined
+      : eq(sessions.archived, archived ?? false),
+    showsBackground ? undefined : NOT_SUBAGENT,
+    showsBackground ? undefined : notInArray(sessions.source, BACKGROUND_SOURCES),
+    agent == null ? undefined : eq(sessions.agent, agent),
+    source == null ? undefined : eq(sessions.source, source),
+    status == null ? undefined : eq(sessions.status, status),
+    parent == null ? undefined : eq(sessions.parentSessionId, parent),
+    id === undefined
+      ? undefined
+      : sql`(${sessions.updatedAt}, ${sessions.id}) < (${Number(time)}, ${id})`,
+  ];
+}
+
+/** The few sessions that a small index offers. Left to itself, SQLite reads the whole tenant. */
+function shortlist(
+  { tenant }: Principal,
+  { title, status }: Params<"session.list">,
+): SQL | undefined {
+  const from = (index: string, which: SQL | undefined): SQL =>
+    sql`${sessions.id} in (select id from ${sessions} indexed by ${sql.identifier(index)}
+      where ${and(eq(sessions.tenant, tenant), which)})`;
+  if (title) {
+    const { base, number } = splitTitle(cleanTitle(title));
+    return from(
+      "sessions_title",
+      and(eq(sessions.titleBase, base), eq(sessions.titleNumber, number)),
+    );
+  }
+  // A session with a turn is live.
+  return status && status !== "idle"
+    ? from("sessions_live", isNotNull(sessions.liveSince))
+    : undefined;
+}
+
+export async function listSessions(
+  db: RecordDatabase,
+  principal: Principal,
+  params: Params<"session.list">,
+): Promise<Result<"session.list">> {
+  const limit = params.title ? 1 : Math.min(params.limit || DEFAULT_ROWS, MAX_ROWS);
+  const few = shortlist(principal, params);
+  // Ordering by the bare column would make SQLite walk the recency index, past the shortlist.
+  const recency = few ? sql`+${sessions.updatedAt}` : sessions.updatedAt;
+  const rows = await db
+    .select()
+    .from(sessions)
+    .where(and(visibleTo(principal), few, ...filters(params)))
+    .orderBy(desc(recency), desc(sessions.id))
+    .limit(limit + 1);
+  const page = rows.slice(0, limit).map(toRow);
+  if (params.title) {
+    const found = page.map((row) => ({
+      ...row,
+      resolved_id: row.id,
+      live_message_count: row.message_count,
+    }));
+    return { sessions: found, next_cursor: null };
+  }
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { sessions: page, next_cursor: last ? `${last.updatedAt}:${last.id}` : null };
+}
+
+export async function mostRecent(
+  db: RecordDatabase,
+  principal: Principal,
+): Promise<SessionRow | undefined> {
+  const [row] = await db
+    .select()
+    .from(sessions)
+    .where(and(visibleTo(principal), ...filters({}), ne(sessions.source, "unknown")))
+    .orderBy(desc(sessions.updatedAt), desc(sessions.id))
+    .limit(1);
+  return row && toRow(row);
+}
+
+/** A session's place in the order of latest activity. */
+export interface Anchor {
+  id: string;
+  time: number;
+}
+
+export interface Walk {
+  order: "asc" | "desc";
+  after: Anchor | undefined;
+  limit: number;
+  title: string | undefined;
+  /** The session whose subagents are wanted, or null for sessions that are nobody's. */
+  parent: string | null | undefined;
+  archived: boolean | undefined;
+}
+
+/** Walks all but hidden sessions by their latest activity, in either direction. */
+export function sessionsAfter(
+  db: RecordDatabase,
+  principal: Principal,
+  { order, after, limit, title, parent, archived }: Walk,
+): Promise<Anchor[]> {
+  const [sort, beyond] = order === "asc" ? [asc, sql`>`] : [desc, sql`<`];
+  return db
+    .select({ id: sessions.id, time: sql<number>`${sessions.updatedAt}` })
+    .from(sessions)
+    .where(
+      and(
+        visibleTo(principal),
+        eq(sessions.hidden, false),
+        title ? titleHolds(title) : undefined,
+        parent === null ? NOT_SUBAGENT : undefined,
+        parent ? and(eq(sessions.parentSessionId, parent), not(NOT_SUBAGENT)) : undefined,
+        archived === undefined ? undefined : eq(sessions.archived, archived),
+        after &&
+          sql`(${sessions.updatedAt}, ${sessions.id}) ${beyond} (${after.time}, ${after.id})`,
+      ),
+    )
+    .orderBy(sort(sessions.updatedAt), sort(sessions.id))
+    .limit(limit);
+}
