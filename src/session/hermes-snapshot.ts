@@ -14,7 +14,7 @@ import type { Journal } from "./store/journal.ts";
 import { parsed } from "./store/messages.ts";
 
 /** The messages of the turn in progress, or else of a last turn that failed; its prompt first. */
-export function inflightMessages(journal: Journal): Message[] {
+function inflightMessages(journal: Journal): Message[] {
   const { current, last } = journal.now.state.turn;
   const turn = current ?? (last?.outcome === "failed" ? last : null);
   if (!turn) return [];

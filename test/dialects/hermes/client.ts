@@ -12,7 +12,9 @@ export class HermesClient {
 
   constructor(socket: WebSocket) {
     this.socket = socket;
-    socket.addEventListener("message", ({ data }) => this.frames.push(JSON.parse(data)));
+    socket.addEventListener("message", ({ data }) => {
+      this.frames.push(JSON.parse(data));
+    });
     socket.addEventListener("close", ({ code }) => {
       this.closed = { code };
     });

@@ -3,7 +3,9 @@ import { request } from "../../worker.ts";
 import { HermesClient } from "./client.ts";
 
 export async function upgrade(query = "", headers = {}) {
-  const { webSocket } = await request(`/api/ws${query}`, { headers: { upgrade: "websocket", ...headers } });
+  const { webSocket } = await request(`/api/ws${query}`, {
+    headers: { upgrade: "websocket", ...headers },
+  });
   const client = new HermesClient(webSocket);
   webSocket.accept();
   onTestFinished(() => {

@@ -19,14 +19,18 @@ describe("a conversation", () => {
     const { api, user, client, session_id } = await conversation();
     const witness = await connect(user);
     await witness.call("session.activate", { session_id });
-    expect((await client.call("prompt.submit", { session_id, text: "clean up" })).status).toBe("streaming");
+    expect((await client.call("prompt.submit", { session_id, text: "clean up" })).status).toBe(
+      "streaming",
+    );
     const turn = await api.turn(session_id);
     await turn.append([delta("On it. "), toolCall("c1", { command: "rm x" })]);
     await turn.ask({ tool_call_id: "c1", params: { command: "rm x" } });
     const asked = await client.frame(({ method }) => method === "approval");
     expect(asked.params).toMatchObject({ session_id, request_id: asked.id, command: "rm x" });
     client.send({ id: asked.id, result: { choice: "once" } });
-    expect((await turn.append([], { wait_ms: 10_000 })).signals).toMatchObject([{ result: { choice: "once" } }]);
+    expect((await turn.append([], { wait_ms: 10_000 })).signals).toMatchObject([
+      { result: { choice: "once" } },
+    ]);
     await turn.append([toolResult("c1", "gone"), delta("It is ")]);
     await client.event("message.delta", 1);
     client.socket.close(1000);
@@ -35,8 +39,14 @@ describe("a conversation", () => {
     await turn.append([delta("done.")]);
     await turn.complete();
     const again = await connect(user);
-    const replay = await again.call("session.events.since", { session_id, last_seen: before.at(-1).seq });
-    expect(replay).toMatchObject({ truncated: false, epoch: again.frames[0].params.payload.replay_epoch });
+    const replay = await again.call("session.events.since", {
+      session_id,
+      last_seen: before.at(-1).seq,
+    });
+    expect(replay).toMatchObject({
+      truncated: false,
+      epoch: again.frames[0].params.payload.replay_epoch,
+    });
     const all = [...before, ...replay.events];
     expect(types(all)).toEqual([
       ...["message.start", "message.delta", "tool.start", "request.cancel", "tool.complete"],
@@ -61,7 +71,10 @@ describe("a conversation", () => {
       toolCall("c"),
       { type: "session.todo.updated", payload: { todos: [] } },
       { type: "session.compaction.ended", payload: { text: "S" } },
-      { type: "turn.completed", payload: { sessionId: "s", turnId: "t", turnNumber: 1, success: true } },
+      {
+        type: "turn.completed",
+        payload: { sessionId: "s", turnId: "t", turnNumber: 1, success: true },
+      },
     ]);
     await turn.complete({ outcome: "failed", error: "boom" });
     await api.turn(session_id, "again");
@@ -72,7 +85,9 @@ describe("a conversation", () => {
     expect((await client.call("session.events.since", { session_id })).events).toEqual(live);
     expect(live.every(({ seq }, i) => seq > (live[i - 1]?.seq ?? 0))).toBe(true);
     expect(textOf(live)).toBe("ab");
-    expect(types(live)).toEqual(expect.arrayContaining(["session.title", "reasoning.delta", "todo.updated", "status.update"]));
+    expect(types(live)).toEqual(
+      expect.arrayContaining(["session.title", "reasoning.delta", "todo.updated", "status.update"]),
+    );
     expect(client.events("message.complete").map(({ payload }) => payload)).toMatchObject([
       { text: "ab", reasoning: "hm", status: "error", error: "boom", partial: true },
       { text: "", status: "interrupted" },
@@ -118,9 +133,15 @@ describe("a conversation", () => {
     const { api, user, session_id } = await conversation();
     const turn = await api.turn(session_id, "go");
     const client = await connect(user);
-    expect((await client.call("prompt.submit", { session_id, text: "no" })).status).toBe("redirected");
-    expect((await client.call("prompt.submit", { session_id, text: "then", queued: true })).status).toBe("queued");
-    expect((await turn.append([delta("ok")])).signals).toMatchObject([{ type: "redirect", text: "no" }]);
+    expect((await client.call("prompt.submit", { session_id, text: "no" })).status).toBe(
+      "redirected",
+    );
+    expect(
+      (await client.call("prompt.submit", { session_id, text: "then", queued: true })).status,
+    ).toBe("queued");
+    expect((await turn.append([delta("ok")])).signals).toMatchObject([
+      { type: "redirect", text: "no" },
+    ]);
     expect((await client.event("message.delta")).payload.text).toBe("ok");
   });
 
@@ -133,9 +154,15 @@ describe("a conversation", () => {
     client.send({ id, result: { choice: "maybe" } });
     expect((await client.event("error")).payload.message).toContain("choice");
     const later = await connect(user);
-    expect((await later.call("session.resume", { session_id })).open_requests).toMatchObject([{ id }]);
+    expect((await later.call("session.resume", { session_id })).open_requests).toMatchObject([
+      { id },
+    ]);
     later.send({ id, result: { choice: "deny" } });
-    expect((await client.event("request.cancel")).payload).toEqual({ id, method: "approval", reason: "resolved" });
+    expect((await client.event("request.cancel")).payload).toEqual({
+      id,
+      method: "approval",
+      reason: "resolved",
+    });
   });
 });
 
@@ -148,7 +175,9 @@ describe("a socket", () => {
     });
     for (const frame of ["{", "[]", "3", '{"id":"x"}']) client.socket.send(frame);
     expect((await client.refusal("nope")).code).toBe(-32601);
-    expect(client.frames.slice(1, 5).map(({ error }) => error.code)).toEqual([-32700, -32600, -32600, -32600]);
+    expect(client.frames.slice(1, 5).map(({ error }) => error.code)).toEqual([
+      -32700, -32600, -32600, -32600,
+    ]);
     expect((await client.refusal("session.list", [])).code).toBe(-32602);
     expect((await client.refusal("session.usage")).code).toBe(4001);
     expect((await client.reply("ping", null)).result).toEqual({ pong: true });
@@ -167,16 +196,21 @@ describe("a socket", () => {
   it("carries many sessions, each live until it is closed, deleted or the socket ends", async () => {
     const { api, client, session_id: a } = await conversation();
     const [b, c] = [await api.session(), await api.session()];
-    for (const session_id of [b, c]) await client.call("session.resume", { session_id, defer_history: true });
+    for (const session_id of [b, c])
+      await client.call("session.resume", { session_id, defer_history: true });
     expect((await client.event("session.resume_progress")).payload.status).toBe("complete");
     for (const id of [a, b]) await api.exchange(id, "q", id);
     await client.event("message.complete", 1);
     expect([textOf(client.stream(a)), textOf(client.stream(b))]).toEqual([a, b]);
-    const live = async () => (await api.call("session.active_list")).sessions.map(({ id }) => id).toSorted();
+    const live = async () =>
+      (await api.call("session.active_list")).sessions.map(({ id }) => id).toSorted();
     expect(await live()).toEqual([a, b, c].toSorted());
     await client.call("session.close", { session_id: a });
     await api.call("session.delete", { session_id: b });
-    expect((await client.event("session.reclaimed")).payload).toMatchObject({ session_id: b, reason: "deleted" });
+    expect((await client.event("session.reclaimed")).payload).toMatchObject({
+      session_id: b,
+      reason: "deleted",
+    });
     expect(await live()).toEqual([c]);
     client.socket.close(1000);
     await until(async () => expect(await live()).toEqual([]));
@@ -185,7 +219,9 @@ describe("a socket", () => {
   it("lets go of the least recently used session past 64", async () => {
     const { client, session_id } = await conversation();
     for (let n = 0; n < 64; n++) await client.call("session.create");
-    expect(client.events("session.reclaimed")).toMatchObject([{ payload: { session_id, reason: "lru_evict" } }]);
+    expect(client.events("session.reclaimed")).toMatchObject([
+      { payload: { session_id, reason: "lru_evict" } },
+    ]);
   });
 
   it("with close_on_disconnect, withdraws requests when it ends, and the turn goes on", async () => {
@@ -213,7 +249,9 @@ describe("credentials", () => {
     const user = await (await newTenant()).token({ scope: "chat", profile: "ada" });
     const issue = (headers) => request("/api/auth/ws-ticket", { method: "POST", headers });
     expect((await issue({})).status).toBe(401);
-    const { ticket, ttl_seconds } = await (await issue({ authorization: `Bearer ${user.credential}` })).json();
+    const { ticket, ttl_seconds } = await (
+      await issue({ authorization: `Bearer ${user.credential}` })
+    ).json();
     expect(ttl_seconds).toBe(30);
     const client = await upgrade(`?ticket=${ticket}`);
     expect(await client.call("credential.get")).toMatchObject({ scope: "chat", profile: "ada" });
@@ -227,7 +265,10 @@ describe("credentials", () => {
     const revoked = await connect({ credential: key });
     await root.call("key.revoke", { id });
     revoked.send({ id: 1, method: "session.create" });
-    expect([await revoked.closing(), await expiring.closing()]).toEqual([{ code: 4401 }, { code: 4401 }]);
+    expect([await revoked.closing(), await expiring.closing()]).toEqual([
+      { code: 4401 },
+      { code: 4401 },
+    ]);
     expect((await api.call("session.list")).sessions).toEqual([]);
   });
 });

@@ -1,7 +1,16 @@
 import { evictDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
-import { delta, gist, newTenant, recordRows, request, toolCall, toolResult, until } from "../../worker.ts";
+import {
+  delta,
+  gist,
+  newTenant,
+  recordRows,
+  request,
+  toolCall,
+  toolResult,
+  until,
+} from "../../worker.ts";
 import { connect } from "./connect.ts";
 
 const HERMES_METHODS = [
@@ -71,10 +80,22 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
       }
       expect(await code("session.workspace.move", { session_key: id, cwd: "/" })).toBe(4007);
       expect(await code("session.branch_stored", { parent_session_id: id })).toBe(4008);
-      expect(await call("session.close", { session_id: id })).toEqual({ closed: false, messages: [] });
-      expect(await call("session.events.since", { session_id: id })).toMatchObject({ events: [], latest_seq: 0 });
+      expect(await call("session.close", { session_id: id })).toEqual({
+        closed: false,
+        messages: [],
+      });
+      expect(await call("session.events.since", { session_id: id })).toMatchObject({
+        events: [],
+        latest_seq: 0,
+      });
     }
-    for (const method of ["session.list", "session.most_recent", "session.active_list", "session.events.stats", "spawn_tree.list"]) {
+    for (const method of [
+      "session.list",
+      "session.most_recent",
+      "session.active_list",
+      "session.events.stats",
+      "spawn_tree.list",
+    ]) {
       expect(await code(method, { profile: "ada" }), method).toBe(4403);
     }
   });
@@ -87,10 +108,25 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
       { role: "tool", content: "dropped" },
       { role: "assistant", content: "hello", extra: 1 },
     ];
-    const params = { messages, title: "T", model: "m", cwd: "/a", service_tier: "FAST", idempotency_key: "k" };
+    const params = {
+      messages,
+      title: "T",
+      model: "m",
+      cwd: "/a",
+      service_tier: "FAST",
+      idempotency_key: "k",
+    };
     const made = await call("session.create", params);
     expect([made.message_count, texts(made.messages)]).toEqual([2, ["hi", "hello"]]);
-    expect(made.info).toMatchObject({ title: "T", model: "m", cwd: "/a", fast: true, lazy: true, tools: {}, approval_mode: "manual" });
+    expect(made.info).toMatchObject({
+      title: "T",
+      model: "m",
+      cwd: "/a",
+      fast: true,
+      lazy: true,
+      tools: {},
+      approval_mode: "manual",
+    });
     expect((await call("session.create", params)).session_id).toBe(made.session_id);
     expect(await code("session.create", { service_tier: "warp" })).toBe(4002);
   });
@@ -101,11 +137,18 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     await api.exchange(session_id, "q1", "a1");
     await api.exchange(session_id, "q2", "a2");
     const cut = await on("session.branch", { count: 2 });
-    expect([cut.title, cut.parent, texts(cut.messages)]).toEqual(["Plan #2", session_id, ["q1", "a1"]]);
+    expect([cut.title, cut.parent, texts(cut.messages)]).toEqual([
+      "Plan #2",
+      session_id,
+      ["q1", "a1"],
+    ]);
     const whole = await on("session.branch_whole", { name: "Other" });
     expect(whole).toMatchObject({ title: "Other", message_count: 4, messages_omitted: true });
     expect(await code("session.branch_whole", { session_id, name: "Other" })).toBe(5008);
-    const stored = await call("session.branch_stored", { parent_session_id: session_id, cwd: "/b" });
+    const stored = await call("session.branch_stored", {
+      parent_session_id: session_id,
+      cwd: "/b",
+    });
     expect([stored.message_count, stored.info.cwd]).toEqual([4, "/b"]);
     expect(await on("session.undo")).toEqual({ removed: 2 });
     expect(texts((await on("session.history")).messages)).toEqual(["q1", "a1"]);
@@ -119,17 +162,40 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
     await api.call("prompt.submit", { session_id, text: [{ type: "text", text: "look" }, image] });
     await (await api.turn(session_id)).complete();
-    expect(await on("session.resume", { defer_history: true })).toMatchObject({ messages: [], hydrating: true, status: "resuming", message_count: 1 });
+    expect(await on("session.resume", { defer_history: true })).toMatchObject({
+      messages: [],
+      hydrating: true,
+      status: "resuming",
+      message_count: 1,
+    });
     const found = await call("session.resume", { session_id: "Trip", cols: 120, source: "tui" });
-    expect(found).toMatchObject({ session_id, resumed: session_id, status: "idle", running: false, inflight: null });
+    expect(found).toMatchObject({
+      session_id,
+      resumed: session_id,
+      status: "idle",
+      running: false,
+      inflight: null,
+    });
     expect(texts(found.messages)).toEqual(["look\ndata:image/png;base64,AAAA"]);
-    expect((await api.call("session.get", { session_id })).session).toMatchObject({ cols: 120, source: "tui" });
+    expect((await api.call("session.get", { session_id })).session).toMatchObject({
+      cols: 120,
+      source: "tui",
+    });
     for (const mode of ["lazy", "eager_build"]) {
-      expect(texts((await on("session.resume", { [mode]: true, inline_images: false })).messages)).toEqual(["look\n[image]"]);
+      expect(
+        texts((await on("session.resume", { [mode]: true, inline_images: false })).messages),
+      ).toEqual(["look\n[image]"]);
     }
-    expect(await on("session.resume", { omit_messages: true })).toMatchObject({ messages: [], messages_omitted: true, message_count: 1 });
+    expect(await on("session.resume", { omit_messages: true })).toMatchObject({
+      messages: [],
+      messages_omitted: true,
+      message_count: 1,
+    });
     const draft = "20270102_120000_abcdef";
-    expect(await call("session.resume", { session_id: draft })).toMatchObject({ session_id: draft, message_count: 0 });
+    expect(await call("session.resume", { session_id: draft })).toMatchObject({
+      session_id: draft,
+      message_count: 0,
+    });
     expect(await code("session.resume", {})).toBe(4006);
   });
 
@@ -144,22 +210,46 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     expect((await on("session.redirect", { text: "right" })).status).toBe("redirected");
     for (const text of ["n1", "n2"]) await on("prompt.submit", { text, queued: true });
     const approval = await turn.ask({ params: { command: "rm", allow_permanent: false } });
-    const connection = await turn.ask({ method: "connection", params: { targets: [{ name: "mail" }] }, tool_call_id: "c1" });
+    const connection = await turn.ask({
+      method: "connection",
+      params: { targets: [{ name: "mail" }] },
+      tool_call_id: "c1",
+    });
     const shown = await on("session.activate");
     expect(shown).toMatchObject({
       status: "waiting",
       running: true,
-      inflight: { user: "go", assistant: "a😀b", streaming: true, corrections: ["left", "right"], correction_offsets: [3, 4] },
+      inflight: {
+        user: "go",
+        assistant: "a😀b",
+        streaming: true,
+        corrections: ["left", "right"],
+        correction_offsets: [3, 4],
+      },
       queued: { user: "n1\n\nn2" },
       pending_approval: { ...approval, command: "rm", choices: ["once", "session", "deny"] },
-      pending_connection: { op_id: connection.request_id, timeout_seconds: 300, tool_call_id: "c1", targets: [{ name: "mail" }] },
-      open_requests: [{ id: approval.request_id, params: { session_id } }, { method: "connection" }],
+      pending_connection: {
+        op_id: connection.request_id,
+        timeout_seconds: 300,
+        tool_call_id: "c1",
+        targets: [{ name: "mail" }],
+      },
+      open_requests: [
+        { id: approval.request_id, params: { session_id } },
+        { method: "connection" },
+      ],
       todo_state: { todos: [{ id: "1" }], revision: 1 },
     });
     expect([shown.message_count, texts(shown.messages)]).toEqual([2, ["go", "run"]]);
-    expect((await on("session.interrupt", { expected_hosted_task_id: "other" })).status).toBe("not_interrupted");
+    expect((await on("session.interrupt", { expected_hosted_task_id: "other" })).status).toBe(
+      "not_interrupted",
+    );
     expect((await on("session.interrupt")).cancelled).toHaveLength(3);
-    expect(await on("session.activate")).toMatchObject({ status: "idle", inflight: null, open_requests: [] });
+    expect(await on("session.activate")).toMatchObject({
+      status: "idle",
+      inflight: null,
+      open_requests: [],
+    });
   });
 
   it("corrections are rejected when idle, and refused when blank", async () => {
@@ -173,7 +263,9 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
   it("session.resume says when a turn is being continued", async () => {
     const { api, session_id, on } = await setup();
     await api.turn(session_id, "go", { lease_ms: 1000 });
-    await until(async () => expect((await api.call("session.get", { session_id })).turn.status).toBe("resuming"));
+    await until(async () =>
+      expect((await api.call("session.get", { session_id })).turn.status).toBe("resuming"),
+    );
     const { auto_continue, turn_started_at } = await on("session.resume");
     expect(auto_continue).toEqual({ attempt: 1, interrupted_at: turn_started_at });
     expect((await on("session.resume", { lazy: true })).auto_continue).toBeUndefined();
@@ -184,10 +276,19 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     const turn = await api.turn(session_id, "go");
     const { request_id } = await turn.ask({});
     expect((await on("session.close")).closed).toBe(true);
-    expect((await turn.append([delta("half")])).signals).toMatchObject([{ request_id, result: null }]);
+    expect((await turn.append([delta("half")])).signals).toMatchObject([
+      { request_id, result: null },
+    ]);
     await turn.complete({ outcome: "failed", error: { type: "auth", message: "no", status: 401 } });
     expect((await on("session.resume")).inflight).toEqual({
-      ...{ user: "go", assistant: "half", streaming: false, status: "error", error: "no", recoverable: true },
+      ...{
+        user: "go",
+        assistant: "half",
+        streaming: false,
+        status: "error",
+        error: "no",
+        recoverable: true,
+      },
       error_surface: { layer: "provider", code: "auth", retryable: false },
     });
     await on("session.close");
@@ -197,20 +298,29 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
   it("titles, flags and deletion show at once in session.list and session.most_recent", async () => {
     const { api, session_id, on, call, code } = await setup({ session_id: "abc-1" });
     await api.session({ session_id: "abd-2", title: "Taken", source: "unknown" });
-    expect(await on("session.title", { title: " My\u200b  plan " })).toEqual({ title: "My plan", pending: false });
+    expect(await on("session.title", { title: " My\u200b  plan " })).toEqual({
+      title: "My plan",
+      pending: false,
+    });
     expect(await on("session.title")).toEqual({ title: "My plan", session_key: session_id });
     expect(await code("session.title", { session_id, title: "Taken" })).toBe(4022);
     expect(await code("session.title", { session_id, title: " " })).toBe(4021);
     expect(ids(await call("session.list"))).toEqual(["abd-2", "abc-1"]);
     expect(await call("session.most_recent")).toMatchObject({ session_id, title: "My plan" });
 
-    expect(await call("session.set_hidden", { session_id: "abc", hidden: true })).toEqual({ hidden: true, session_key: session_id });
+    expect(await call("session.set_hidden", { session_id: "abc", hidden: true })).toEqual({
+      hidden: true,
+      session_key: session_id,
+    });
     expect(await call("session.most_recent")).toEqual({ session_id: null });
     expect(ids(await call("session.list", { title: "My plan" }))).toEqual([session_id]);
     expect(await code("session.set_hidden", { session_id: "ab", hidden: true })).toBe(4001);
     expect(await code("session.set_hidden", { session_id })).toBe(4021);
 
-    expect(await call("session.archive", { session_key: "abd" })).toEqual({ archived: true, session_key: "abd-2" });
+    expect(await call("session.archive", { session_key: "abd" })).toEqual({
+      archived: true,
+      session_key: "abd-2",
+    });
     expect(ids(await call("session.list"))).toEqual([]);
     await call("session.archive", { session_id: "abd-2", archived: false });
     expect(await code("session.archive", {})).toBe(4006);
@@ -230,11 +340,15 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     await call("session.list");
     await api.watch(watched);
     await env.DB.prepare("update sessions set live_since = 1 where id = ?").bind(stale).run();
-    expect((await call("session.active_list", { current_session_id: watched })).sessions).toMatchObject([
+    expect(
+      (await call("session.active_list", { current_session_id: watched })).sessions,
+    ).toMatchObject([
       { id: session_id, status: "working", preview: "so far", current: false, message_count: 2 },
       { id: watched, status: "idle", current: true },
     ]);
-    expect(await recordRows("select live_since from sessions where id = ?", stale)).toEqual([{ live_since: null }]);
+    expect(await recordRows("select live_since from sessions where id = ?", stale)).toEqual([
+      { live_since: null },
+    ]);
     const stats = await call("session.events.stats");
     expect(stats).toMatchObject({ sessions: 2, events: (await api.events(session_id)).length });
     expect(stats.bytes).toBeGreaterThan(0);
@@ -242,18 +356,28 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
 
   it("sets the directory, the git fields and the width", async () => {
     const { api, session_id, on, call, code } = await setup();
-    expect(await on("session.cwd.set", { cwd: "/a", branch: "main" })).toMatchObject({ cwd: "/a", branch: "main" });
+    expect(await on("session.cwd.set", { cwd: "/a", branch: "main" })).toMatchObject({
+      cwd: "/a",
+      branch: "main",
+    });
     expect(await code("session.cwd.set", { session_id, cwd: " " })).toBe(4016);
     expect(await code("session.cwd.set", { session_id, cwd: "/a\0" })).toBe(4017);
     await api.turn(session_id, "go");
     expect(await code("session.cwd.set", { session_id, cwd: " " })).toBe(4009);
     const move = { session_key: session_id };
-    expect(await call("session.workspace.move", { ...move, cwd: "/b" })).toEqual({ cwd: "/b", branch: null, git_repo_root: null });
+    expect(await call("session.workspace.move", { ...move, cwd: "/b" })).toEqual({
+      cwd: "/b",
+      branch: null,
+      git_repo_root: null,
+    });
     expect(await code("session.workspace.move", move)).toBe(4016);
     expect(await code("session.workspace.move", { ...move, cwd: "x".repeat(5000) })).toBe(4017);
     expect(await code("session.workspace.move", { cwd: "/b" })).toBe(4007);
     expect(await on("terminal.resize", { cols: 132 })).toEqual({ cols: 132 });
-    expect((await api.call("session.get", { session_id })).session).toMatchObject({ cwd: "/b", cols: 132 });
+    expect((await api.call("session.get", { session_id })).session).toMatchObject({
+      cwd: "/b",
+      cols: 132,
+    });
   });
 
   it("session.save gives a link to one importable file, and to nothing else", async () => {
@@ -261,14 +385,18 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     await api.exchange(session_id, "q", "a");
     const path = new URL((await on("session.save")).file).pathname;
     const response = await request(path);
-    expect(response.headers.get("content-disposition")).toMatch(/hermes_conversation_\d{8}_\d{6}\.json/);
+    expect(response.headers.get("content-disposition")).toMatch(
+      /hermes_conversation_\d{8}_\d{6}\.json/,
+    );
     const file = await response.json();
     expect(file).toMatchObject({ id: session_id, model: "m", started_at: expect.any(Number) });
     const copy = await api.call("session.import", file);
     expect(await api.messages(copy.session_id)).toEqual(await api.messages(session_id));
 
     const pass = path.split("/")[2];
-    expect((await api.post("session.get", { session_id }, { authorization: `Bearer ${pass}` })).status).toBe(401);
+    expect(
+      (await api.post("session.get", { session_id }, { authorization: `Bearer ${pass}` })).status,
+    ).toBe(401);
     const { token } = await api.call("token.create", { scope: "read" });
     expect((await request(path.replace(pass, token))).status).toBe(401);
     await on("session.delete");
@@ -284,23 +412,49 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
       categories: [{ id: "conversation", tokens: 208 }],
       ...{ context_used: 208, context_max: 0, context_source: "local_estimate", context_files: [] },
     });
-    const file = { label: "Rules", path: "/w/RULES", chars: 4, est_tokens: 1, loaded: true, status: "ok" };
-    const report = { context_max: 2000, context_categories: { memory: 5, system_prompt: 10, mcp: 0 }, context_files: [file], credits_lines: ["$3 left"] };
+    const file = {
+      label: "Rules",
+      path: "/w/RULES",
+      chars: 4,
+      est_tokens: 1,
+      loaded: true,
+      status: "ok",
+    };
+    const report = {
+      context_max: 2000,
+      context_categories: { memory: 5, system_prompt: 10, mcp: 0 },
+      context_files: [file],
+      credits_lines: ["$3 left"],
+    };
     await api.call("session.report", { session_id, ...report });
     const turn = await api.turn(session_id, "more");
     await turn.append([delta("ok"), billed(700, 50, 250)]);
     await turn.complete();
     expect(await on("session.usage")).toMatchObject({
       ...{ input: 700, prompt: 950, completion: 50, total: 1000, cost_usd: 0.5, cache_hit_pct: 26 },
-      ...{ context_used: 1000, context_percent: 50, context_source: "provider_usage", context_estimated: false },
+      ...{
+        context_used: 1000,
+        context_percent: 50,
+        context_source: "provider_usage",
+        context_estimated: false,
+      },
       credits_lines: ["$3 left"],
     });
     const breakdown = await on("session.context_breakdown");
-    expect(breakdown.categories.map(({ id }) => id)).toEqual(["system_prompt", "memory", "conversation"]);
+    expect(breakdown.categories.map(({ id }) => id)).toEqual([
+      "system_prompt",
+      "memory",
+      "conversation",
+    ]);
     expect(breakdown).toMatchObject({ estimated_total: 233, context_files: [file] });
-    expect((await on("session.status")).output).toMatch(/Path: \/w\n.*Tokens: 1,000\nAgent Running: No/s);
+    expect((await on("session.status")).output).toMatch(
+      /Path: \/w\n.*Tokens: 1,000\nAgent Running: No/s,
+    );
     await api.turn(session_id, "next");
-    expect(await on("session.usage")).toMatchObject({ context_used: 1005, context_source: "provider_usage_plus_estimate" });
+    expect(await on("session.usage")).toMatchObject({
+      context_used: 1005,
+      context_source: "provider_usage_plus_estimate",
+    });
     await on("session.interrupt");
     for (const _turn of [1, 2]) await on("session.undo");
     expect((await on("session.usage")).context_used).toBe(223);
@@ -311,7 +465,10 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     for (const n of [1, 2, 3, 4]) await api.exchange(session_id, `q${n}`, "word ".repeat(200));
     expect((await on("session.compress")).status).toBe("aborted");
     const result = await on("session.compress", { summary: "S" });
-    expect(result).toMatchObject({ status: "compressed", usage: { compressions: 1, context_used: result.after_tokens } });
+    expect(result).toMatchObject({
+      status: "compressed",
+      usage: { compressions: 1, context_used: result.after_tokens },
+    });
     expect((await on("session.history")).count).toBe(8);
     await api.turn(session_id, "busy");
     expect(await code("session.compress", { session_id })).toBe(4009);
@@ -323,12 +480,19 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     await turn.append([delta("a"), toolCall("c"), toolResult("c")]);
     await turn.complete();
     const { events, latest_seq, truncated } = await on("session.events.since");
-    expect(events.map(({ type }) => type)).toContain(transport === "HTTP" ? "session.text.delta" : "message.delta");
+    expect(events.map(({ type }) => type)).toContain(
+      transport === "HTTP" ? "session.text.delta" : "message.delta",
+    );
     expect([latest_seq, truncated]).toEqual([events.at(-1).seq, false]);
     for (const [index, { seq }] of events.entries()) {
-      expect(await on("session.events.since", { last_seen: seq })).toMatchObject({ events: events.slice(index + 1), truncated: false });
+      expect(await on("session.events.since", { last_seen: seq })).toMatchObject({
+        events: events.slice(index + 1),
+        truncated: false,
+      });
     }
-    expect((await on("session.events.since", { last_seen: latest_seq + 100 })).truncated).toBe(true);
+    expect((await on("session.events.since", { last_seen: latest_seq + 100 })).truncated).toBe(
+      true,
+    );
     expect(await code("session.events.since", { session_id, last_seen: "1" })).toBe(-32602);
   });
 
@@ -339,16 +503,30 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     const { path } = await on("spawn_tree.save", tree);
     expect((await on("spawn_tree.save", tree)).path).toBe(path);
     const loose = await call("spawn_tree.save", { profile: "ada", subagents: [{}] });
-    expect(await call("spawn_tree.load", { path })).toEqual({ session_id, subagents, label: "big", started_at: 1, finished_at: 2 });
+    expect(await call("spawn_tree.load", { path })).toEqual({
+      session_id,
+      subagents,
+      label: "big",
+      started_at: 1,
+      finished_at: 2,
+    });
     expect((await on("spawn_tree.list")).entries).toMatchObject([{ path, count: 2 }]);
     expect((await call("spawn_tree.list")).entries).toMatchObject([loose]);
-    expect((await call("spawn_tree.list", { cross_session: true })).entries).toMatchObject([loose, { path }]);
+    expect((await call("spawn_tree.list", { cross_session: true })).entries).toMatchObject([
+      loose,
+      { path },
+    ]);
     expect(await code("spawn_tree.load", { path, profile: "bob" })).toBe(5000);
     expect(await code("spawn_tree.load", { path: "/etc/passwd" })).toBe(4030);
     expect(await code("spawn_tree.load", { path: " " })).toBe(4000);
     expect(await code("spawn_tree.save", { subagents: [] })).toBe(4000);
     const sizes = async () =>
-      (await recordRows("select length(cast(subagents as blob)) as bytes from spawn_trees where tenant = ?", api.tenant)).map(({ bytes }) => bytes);
+      (
+        await recordRows(
+          "select length(cast(subagents as blob)) as bytes from spawn_trees where tenant = ?",
+          api.tenant,
+        )
+      ).map(({ bytes }) => bytes);
     expect(Math.max(...(await sizes()))).toBeLessThan(1_000_000);
     await on("session.delete");
     expect(await sizes()).toHaveLength(1);
@@ -369,16 +547,27 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     const edit = { session_id, text: "new", confirm_truncate: true };
     const byRow = { ...edit, truncate_before_row_id: rows[4].row_id };
     expect(await code("prompt.submit", { ...byRow, confirm_truncate: false })).toBe(4002);
-    expect(await code("prompt.submit", { ...edit, truncate_before_row_id: rows[1].row_id })).toBe(4004);
+    expect(await code("prompt.submit", { ...edit, truncate_before_row_id: rows[1].row_id })).toBe(
+      4004,
+    );
     expect(await code("prompt.submit", { ...edit, truncate_before_user_ordinal: 3 })).toBe(4004);
     expect(await code("prompt.submit", { ...edit, truncate_before_user_ordinal: 0 })).toBe(4002);
     expect(await code("prompt.submit", { session_id, text: [{ type: "audio" }] })).toBe(-32602);
-    await on("prompt.submit", { ...byRow, rebind_survivor_row_ids: [1], confirm_deep_truncate: true });
+    await on("prompt.submit", {
+      ...byRow,
+      rebind_survivor_row_ids: [1],
+      confirm_deep_truncate: true,
+    });
     expect(texts((await on("session.history")).messages)).toEqual(["q1", "a1", "q2", "a2", "new"]);
     expect(await code("prompt.submit", { ...edit, truncate_before_user_ordinal: 1 })).toBe(4009);
     await on("session.interrupt");
     const extras = { display_kind: "hidden", surface: "hud", voice_turn: true };
-    await on("prompt.submit", { ...edit, ...extras, truncate_before_user_ordinal: 0, confirm_empty_truncate: true });
+    await on("prompt.submit", {
+      ...edit,
+      ...extras,
+      truncate_before_user_ordinal: 0,
+      confirm_empty_truncate: true,
+    });
     const { context, prompt } = await api.turn(session_id);
     expect([gist(context), prompt.metadata]).toEqual([["new"], extras]);
     expect((await on("session.history")).messages).toEqual([]);
@@ -394,18 +583,34 @@ describe("session.report", () => {
     await api.call("session.report", { session_id, ...shared });
     await api.call("session.report", { session_id, ...operator, credits_lines: ["PRIVATE"] });
     await evictDurableObject(api.stub(session_id));
-    expect((await api.call("session.activate", { session_id })).info).toMatchObject({ ...shared, ...operator });
+    expect((await api.call("session.activate", { session_id })).info).toMatchObject({
+      ...shared,
+      ...operator,
+    });
     for (const scope of ["chat", "read"]) {
       const user = await api.token({ scope });
       const { call } = await connect(user);
       const seen = [];
-      for (const name of ["resume", "usage", "context_breakdown", "events.since", "get", "export"]) {
-        seen.push(await call(`session.${name}`, { session_id }), await user.call(`session.${name}`, { session_id }));
+      for (const name of [
+        "resume",
+        "usage",
+        "context_breakdown",
+        "events.since",
+        "get",
+        "export",
+      ]) {
+        seen.push(
+          await call(`session.${name}`, { session_id }),
+          await user.call(`session.${name}`, { session_id }),
+        );
       }
       expect(seen[0].info).toMatchObject({ ...shared, mcp_servers: [{ name: "db" }] });
       expect(JSON.stringify(seen)).not.toContain("PRIVATE");
       expect((await user.refusal("session.report", { session_id })).code).toBe(4403);
     }
-    expect((await api.refusal("session.report", { session_id, system_prompt: "x".repeat(600_000) })).code).toBe(4130);
+    expect(
+      (await api.refusal("session.report", { session_id, system_prompt: "x".repeat(600_000) }))
+        .code,
+    ).toBe(4130);
   });
 });
