@@ -120,9 +120,14 @@ it("holds a stream back for a client that stops reading, and loses none of it", 
   client.socket.pause();
   const pieces = Array.from({ length: 80 }, (_, i) => `${i}`.padEnd(200_000, "."));
   for (const piece of pieces) await say(piece);
+  client.send({ id: "ping", method: "ping" });
+  await call("ping");
   client.socket.resume();
   await client.event("message.delta", pieces.length - 1);
   expect(textOf(client.stream(session_id)) === pieces.join("")).toBe(true);
+  // Had the deltas all been put in the socket's buffer, the pong would follow them.
+  const afterPong = client.frames.slice(client.frames.findIndex(({ id }) => id === "ping"));
+  expect(afterPong.length).toBeGreaterThan(10);
 });
 
 it("asks for a reconnect before its subrequests run out, with every call answered", async () => {
