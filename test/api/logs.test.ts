@@ -28,7 +28,7 @@ it("logs JSON lines that hold no credential and no text, even while D1 fails", a
     replies.push(
       await api.post("session.search", { query: TEXT }),
       await api.post("session.title", { session_id, title: TEXT }, { "x-request-id": "mine-1" }),
-      await api.post("prompt.submit", { session_id, text: [TEXT] }),
+      await api.post("prompt.submit", { session_id, text: { TEXT } }),
       await request(`/sessions/none/events?token=${token}`),
       await request(`/sessions/${session_id}/events?token=${api.credential}`),
     );

@@ -39,10 +39,10 @@ async function post(path: string, params = {}) {
 const call = (method: string, params = {}) => post(`/rpc/${method}`, params);
 const address = () => `${service.url.replace("http", "ws")}/api/ws`;
 
-async function connect(Socket = WebSocket) {
+async function connect(Socket = WebSocket, options?: object) {
   const { ticket } = await post("/api/auth/ws-ticket");
   const client = new HermesClient(
-    new Socket(address(), ["hermes-gateway-v1", `hermes-gateway-ticket.${ticket}`]),
+    new Socket(address(), ["hermes-gateway-v1", `hermes-gateway-ticket.${ticket}`], options),
   );
   onTestFinished(() => client.socket.close());
   await client.event("gateway.ready");
@@ -115,7 +115,8 @@ it("says truncated once deltas after the cursor are dropped, and still has the w
 });
 
 it("holds a stream back for a client that stops reading, and loses none of it", async () => {
-  const client = await connect(PausableSocket);
+  // Compressed, the whole stream would fit in the network's buffers.
+  const client = await connect(PausableSocket, { perMessageDeflate: false });
   const { session_id, say } = await startTurn(client);
   client.socket.pause();
   const pieces = Array.from({ length: 80 }, (_, i) => `${i}`.padEnd(200_000, "."));
