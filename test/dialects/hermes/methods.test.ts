@@ -383,7 +383,8 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
   it("session.save gives a link to one importable file, and to nothing else", async () => {
     const { api, session_id, on } = await setup({ model: "m" });
     await api.exchange(session_id, "q", "a");
-    const path = new URL((await on("session.save")).file).pathname;
+    const link = new URL((await on("session.save")).file);
+    const path = link.pathname + link.search;
     const response = await request(path);
     expect(response.headers.get("content-disposition")).toMatch(
       /hermes_conversation_\d{8}_\d{6}\.json/,
@@ -393,7 +394,7 @@ describe.each(["HTTP", "the gateway"])("over %s", (transport) => {
     const copy = await api.call("session.import", file);
     expect(await api.messages(copy.session_id)).toEqual(await api.messages(session_id));
 
-    const pass = path.split("/")[2];
+    const pass = link.searchParams.get("pass");
     expect(
       (await api.post("session.get", { session_id }, { authorization: `Bearer ${pass}` })).status,
     ).toBe(401);
