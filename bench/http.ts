@@ -26,6 +26,11 @@ export class Http {
     return text;
   }
 
+  async stream(path: string, body: string): Promise<AsyncIterable<string>> {
+    const response = await this.pool.request({ method: "POST", path, body, headers: this.#headers });
+    return response.body.setEncoding("utf8");
+  }
+
   async call<M extends MethodName>(method: M, params: Params<M>): Promise<Result<M>> {
     return JSON.parse(await this.send("POST", `/rpc/${method}`, JSON.stringify(params)));
   }

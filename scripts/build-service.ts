@@ -32,13 +32,10 @@ function manifest(): Manifest {
   };
 }
 
-/** Builds all that `turnlog serve` runs, so that it needs neither wrangler nor a bundler. */
-export async function buildService(): Promise<void> {
-  await buildConsole();
+export async function bundleWorker(entry: string): Promise<string> {
   const { outputFiles } = await build({
     absWorkingDir: root,
-    entryPoints: [config.main as string],
-    outfile: workerFile,
+    entryPoints: [entry],
     // These four are as in wrangler's own bundle.
     conditions: ["workerd", "worker", "browser"],
     external: ["cloudflare:*", "node:*"],
@@ -49,5 +46,14 @@ export async function buildService(): Promise<void> {
     bundle: true,
     write: false,
   });
-  writeOutputs([...outputFiles, { path: manifestFile, contents: JSON.stringify(manifest()) }]);
+  return outputFiles.map(({ text }) => text).join("");
+}
+
+/** Builds all that `turnlog serve` runs, so that it needs neither wrangler nor a bundler. */
+export async function buildService(): Promise<void> {
+  await buildConsole();
+  writeOutputs([
+    { path: workerFile, contents: await bundleWorker(config.main as string) },
+    { path: manifestFile, contents: JSON.stringify(manifest()) },
+  ]);
 }

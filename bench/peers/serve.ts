@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { DurableStreamTestServer } from "@durable-streams/server";
-import { build } from "esbuild";
+import { bundleWorker } from "../../scripts/build-service.ts";
 import { readManifest } from "../../src/cli/serve/bundle.ts";
 import { HOST, startWorkerd } from "../../src/cli/serve/workerd.ts";
 
@@ -17,21 +17,13 @@ const { values, positionals } = parseArgs({
 });
 
 async function onWorkerd(): Promise<string> {
-  const { outputFiles } = await build({
-    entryPoints: [join(import.meta.dirname, "worker.js")],
-    conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*", "node:*"],
-    format: "esm",
-    bundle: true,
-    write: false,
-  });
   const classes = ["Floor", "AgentsStreams", "AgentsSessions"];
   const workerd = startWorkerd(values.state, [
     {
       name: "peers",
       compatibilityDate: readManifest().worker.compatibilityDate,
       modules: true,
-      script: outputFiles[0]?.text ?? "",
+      script: await bundleWorker(join(import.meta.dirname, "worker.js")),
       durableObjects: Object.fromEntries(
         classes.map((className) => [className, { className, useSQLite: true }]),
       ),

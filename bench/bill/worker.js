@@ -1,0 +1,76 @@
+import app, { Inbox as RealInbox, Session as RealSession } from "../../src/index.ts";
+
+// The real Worker, with a meter on all that Cloudflare bills. Locally, all of it is one isolate.
+
+const blank = () => ({ objectRows: 0, alarmsSet: 0, recordRows: 0, workerRequests: 0, objectRequests: 0, objectMs: 0 });
+let meter = blank();
+
+function charge(target, name, line, amount = () => 1) {
+  const original = target[name].bind(target);
+  target[name] = (...args) => {
+    const result = original(...args);
+    meter[line] += amount(result);
+    return result;
+  };
+}
+
+function meteredRecord(db) {
+  const count = (result) => {
+    meter.recordRows += result.meta.rows_written;
+    return result;
+  };
+  const statement = (real) => ({
+    real,
+    bind: (...values) => statement(real.bind(...values)),
+    run: () => real.run().then(count),
+    all: () => real.all().then(count),
+    raw: async () => count(await real.all()).results.map(Object.values),
+  });
+  return {
+    prepare: (query) => statement(db.prepare(query)),
+    batch: async (statements) => (await db.batch(statements.map(({ real }) => real))).map(count),
+  };
+}
+
+function metered(Real) {
+  class Metered extends Real {
+    running = 0;
+    since = 0;
+
+    constructor(ctx, env) {
+      const { storage } = ctx;
+      // A statement with RETURNING has done all its writing by its first row.
+      charge(storage.sql, "exec", "objectRows", (cursor) => cursor.rowsWritten);
+      charge(storage.kv, "put", "objectRows");
+      charge(storage, "setAlarm", "alarmsSet");
+      super(ctx, { ...env, DB: meteredRecord(env.DB) });
+    }
+  }
+  for (const name of Object.getOwnPropertyNames(Real.prototype).filter((name) => name !== "constructor")) {
+    Metered.prototype[name] = async function (...args) {
+      meter.objectRequests += 1;
+      if (this.running++ === 0) this.since = Date.now();
+      try {
+        return await Real.prototype[name].apply(this, args);
+      } finally {
+        if (--this.running === 0) meter.objectMs += Date.now() - this.since;
+      }
+    };
+  }
+  return Metered;
+}
+
+export const Session = metered(RealSession);
+export const Inbox = metered(RealInbox);
+
+export default {
+  fetch(request, env, ctx) {
+    if (new URL(request.url).pathname !== "/meter") {
+      meter.workerRequests += 1;
+      return app.fetch(request, env, ctx);
+    }
+    const reading = meter;
+    meter = blank();
+    return Response.json(reading);
+  },
+};
