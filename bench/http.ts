@@ -27,7 +27,12 @@ export class Http {
   }
 
   async stream(path: string, body: string): Promise<AsyncIterable<string>> {
-    const response = await this.pool.request({ method: "POST", path, body, headers: this.#headers });
+    const response = await this.pool.request({
+      method: "POST",
+      path,
+      body,
+      headers: this.#headers,
+    });
     return response.body.setEncoding("utf8");
   }
 

@@ -2,16 +2,23 @@ import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { buildService } from "../scripts/build-service.ts";
 import { startTurnlog, type Turnlog } from "./contenders.ts";
-import { latency } from "./suites/latency.ts";
-import { flat } from "./suites/flat.ts";
-import { bulk } from "./suites/bulk.ts";
 import { bill } from "./suites/bill.ts";
+import { bulk } from "./suites/bulk.ts";
+import { flat } from "./suites/flat.ts";
+import { latency } from "./suites/latency.ts";
 import { everyMethod } from "./suites/methods.ts";
 import { peers } from "./suites/peers.ts";
 
 // `npm run bench -- [suite ...] [--only PATTERN]` prints the tables of docs/performance.md.
 
-const SUITES: Record<string, (turnlog: Turnlog, only: RegExp) => Promise<void>> = { peers, latency, flat, bulk, bill, methods: everyMethod };
+const SUITES: Record<string, (turnlog: Turnlog, only: RegExp) => Promise<void>> = {
+  peers,
+  latency,
+  flat,
+  bulk,
+  bill,
+  methods: everyMethod,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -2,7 +2,14 @@ import app, { Inbox as RealInbox, Session as RealSession } from "../../src/index
 
 // The real Worker, with a meter on all that Cloudflare bills. Locally, all of it is one isolate.
 
-const blank = () => ({ objectRows: 0, alarmsSet: 0, recordRows: 0, workerRequests: 0, objectRequests: 0, objectMs: 0 });
+const blank = () => ({
+  objectRows: 0,
+  alarmsSet: 0,
+  recordRows: 0,
+  workerRequests: 0,
+  objectRequests: 0,
+  objectMs: 0,
+});
 let meter = blank();
 
 function charge(target, name, line, amount = () => 1) {
@@ -46,7 +53,9 @@ function metered(Real) {
       super(ctx, { ...env, DB: meteredRecord(env.DB) });
     }
   }
-  for (const name of Object.getOwnPropertyNames(Real.prototype).filter((name) => name !== "constructor")) {
+  for (const name of Object.getOwnPropertyNames(Real.prototype).filter(
+    (name) => name !== "constructor",
+  )) {
     Metered.prototype[name] = async function (...args) {
       meter.objectRequests += 1;
       if (this.running++ === 0) this.since = Date.now();

@@ -2,14 +2,17 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { bundleWorker } from "../../scripts/build-service.ts";
 import { readManifest } from "../../src/cli/serve/bundle.ts";
 import { migrate } from "../../src/cli/serve/migrate.ts";
 import { HOST, startWorkerd } from "../../src/cli/serve/workerd.ts";
 import { type AgentTurn, Turnlog as Client, handleTurn, Viewer } from "../../src/client/index.ts";
-import { bundleWorker } from "../../scripts/build-service.ts";
 import { printTable, times } from "../measure.ts";
 
-type Reading = Record<"objectRows" | "alarmsSet" | "recordRows" | "workerRequests" | "objectRequests" | "objectMs", number>;
+type Reading = Record<
+  "objectRows" | "alarmsSet" | "recordRows" | "workerRequests" | "objectRequests" | "objectMs",
+  number
+>;
 
 const KEY = "bench-root-key";
 const DELTA_TTL_MS = 2000;
@@ -17,12 +20,21 @@ const DELTA_TTL_MS = 2000;
 /** Dollars for a million, at Cloudflare's paid rates past the included amounts. An object counts as 128 MB. */
 function priceOfAMillion(used: Reading): number {
   const rows = used.objectRows + used.alarmsSet + used.recordRows;
-  return rows * 1 + used.workerRequests * 0.3 + used.objectRequests * 0.15 + (used.objectMs / 1000) * 0.128 * 12.5;
+  return (
+    rows * 1 +
+    used.workerRequests * 0.3 +
+    used.objectRequests * 0.15 +
+    (used.objectMs / 1000) * 0.128 * 12.5
+  );
 }
 
 async function reply(turn: AgentTurn): Promise<void> {
   for (let n = 0; n < 400; n++) {
-    if (n === 200) await turn.runTool({ id: `call_${turn.turnId}`, name: "read", input: { path: "a.ts" } }, () => "done");
+    if (n === 200)
+      await turn.runTool(
+        { id: `call_${turn.turnId}`, name: "read", input: { path: "a.ts" } },
+        () => "done",
+      );
     turn.text("word ");
     await setTimeout(20);
   }
@@ -30,12 +42,16 @@ async function reply(turn: AgentTurn): Promise<void> {
 
 async function measure(url: string): Promise<[string, Reading][]> {
   const client = new Client({ url, key: KEY });
-  const read = async (): Promise<Reading> => (await fetch(`${url}/meter`)).json() as Promise<Reading>;
+  const read = async (): Promise<Reading> =>
+    (await fetch(`${url}/meter`)).json() as Promise<Reading>;
   const settled = (): Promise<Reading> => setTimeout(DELTA_TTL_MS + 2000).then(read);
   const { session_id } = await client.call("session.create", { title: "The bill" });
   const viewers = times(3, () => new Viewer(client, session_id));
   for (const viewer of viewers) viewer.subscribe(() => undefined);
-  const turn = async (handler: (turn: AgentTurn) => Promise<unknown>, lease_ms?: number): Promise<void> => {
+  const turn = async (
+    handler: (turn: AgentTurn) => Promise<unknown>,
+    lease_ms?: number,
+  ): Promise<void> => {
     await client.call("prompt.submit", { session_id, text: "go" });
     const taken = await client.call("turn.claim", { lease_ms });
     if (taken.turn_id !== null) await handleTurn(client, taken, handler);
@@ -76,11 +92,22 @@ export async function bill(): Promise<void> {
       unsafeDirectSockets: [{ host: HOST, port: 0 }],
     },
   ]);
-  const readings = await measure((await workerd.unsafeGetDirectURL(worker.name)).origin).finally(() => workerd.dispose());
+  const readings = await measure((await workerd.unsafeGetDirectURL(worker.name)).origin).finally(
+    () => workerd.dispose(),
+  );
   rmSync(state, { recursive: true });
   printTable(
     "The bill",
-    ["What", "object rows", "alarms set", "D1 rows", "Worker requests", "object requests", "object ms", "$ a million"],
+    [
+      "What",
+      "object rows",
+      "alarms set",
+      "D1 rows",
+      "Worker requests",
+      "object requests",
+      "object ms",
+      "$ a million",
+    ],
     readings.map(([name, used]) => [name, ...Object.values(used), priceOfAMillion(used)]),
   );
 }

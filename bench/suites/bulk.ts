@@ -9,7 +9,10 @@ const HEAP_MB = 48;
 
 async function exportAll(http: Http, session_id: string, messages: number): Promise<void> {
   let [found, rest] = [0, ""];
-  for await (const chunk of await http.stream("/rpc/session.export", JSON.stringify({ session_id }))) {
+  for await (const chunk of await http.stream(
+    "/rpc/session.export",
+    JSON.stringify({ session_id }),
+  )) {
     const pieces = (rest + chunk).split('"id":"msg_');
     found += pieces.length - 1;
     rest = pieces.at(-1)?.slice(-10) ?? "";
@@ -20,10 +23,14 @@ async function exportAll(http: Http, session_id: string, messages: number): Prom
 async function replayAll(http: Http, id: string, messages: number): Promise<void> {
   let found = 0;
   const synced = Promise.withResolvers<void>();
-  const socket = await http.socket<Notification>(`/sessions/${id}/ws?after=0`, ({ method, params }) => {
-    if (method === "events") found += params.events.filter(({ type }) => type === "session.message.appended").length;
-    if (method === "synced") synced.resolve();
-  });
+  const socket = await http.socket<Notification>(
+    `/sessions/${id}/ws?after=0`,
+    ({ method, params }) => {
+      if (method === "events")
+        found += params.events.filter(({ type }) => type === "session.message.appended").length;
+      if (method === "synced") synced.resolve();
+    },
+  );
   socket.on("close", () => synced.reject(new Error("the replay was cut")));
   await synced.promise;
   socket.close();
@@ -53,7 +60,16 @@ export async function bulk({ http }: Turnlog): Promise<void> {
     ["10,000 messages, 5 MB", ...(await measure(http, 10_000))],
     ["100,000 messages, 55 MB", ...(await measure(http, 100_000))],
   ];
-  const capped = await startTurnlog({ vars: { MINIFLARE_WORKERD_V8_FLAGS: `--max-old-space-size=${HEAP_MB}` } });
-  rows.push([`20,000 messages, 200 MB, in a heap of ${HEAP_MB} MB`, ...(await measure(capped.http, 20_000, 20_000).finally(capped.stop))]);
-  printTable("Whole sessions (ms)", ["Session", "import", "then into D1", "export", "full replay", "branch", "delete"], rows);
+  const capped = await startTurnlog({
+    vars: { MINIFLARE_WORKERD_V8_FLAGS: `--max-old-space-size=${HEAP_MB}` },
+  });
+  rows.push([
+    `20,000 messages, 200 MB, in a heap of ${HEAP_MB} MB`,
+    ...(await measure(capped.http, 20_000, 20_000).finally(capped.stop)),
+  ]);
+  printTable(
+    "Whole sessions (ms)",
+    ["Session", "import", "then into D1", "export", "full replay", "branch", "delete"],
+    rows,
+  );
 }

@@ -14,16 +14,36 @@ interface Load {
 }
 
 const LOADS: Record<string, Load> = {
-  "1 session, 10 viewers, 50 deltas/s": { sessions: 1, viewers: 10, deltasPerSecond: 50, deltas: 150, turns: 4 },
-  "200 sessions, a viewer each, 4 deltas/s each": { sessions: 200, viewers: 1, deltasPerSecond: 4, deltas: 20, turns: 3 },
-  "200 sessions, a viewer each, 50 deltas/s each": { sessions: 200, viewers: 1, deltasPerSecond: 50, deltas: 250, turns: 3 },
+  "1 session, 10 viewers, 50 deltas/s": {
+    sessions: 1,
+    viewers: 10,
+    deltasPerSecond: 50,
+    deltas: 150,
+    turns: 4,
+  },
+  "200 sessions, a viewer each, 4 deltas/s each": {
+    sessions: 200,
+    viewers: 1,
+    deltasPerSecond: 4,
+    deltas: 20,
+    turns: 3,
+  },
+  "200 sessions, a viewer each, 50 deltas/s each": {
+    sessions: 200,
+    viewers: 1,
+    deltasPerSecond: 50,
+    deltas: 250,
+    turns: 3,
+  },
 };
 
 /** Each delta is the time at which the agent wrote it; all clients are in this process. */
 async function run({ url, key, state }: Turnlog, load: Load): Promise<number[]> {
   const client = new Client({ url, key });
   const record = openRecordFile(state);
-  const isRecorded = record.prepare("select 1 from events where tenant = 'bench' and session_id = ? and seq = ?");
+  const isRecorded = record.prepare(
+    "select 1 from events where tenant = 'bench' and session_id = ? and seq = ?",
+  );
   const [latencies, lags]: [number[], number[]] = [[], []];
   const awaited = new Set<{ id: string; seq: number; at: number }>();
   const polling = setInterval(() => {
@@ -39,7 +59,8 @@ async function run({ url, key, state }: Turnlog, load: Load): Promise<number[]> 
     viewer.onEvent(({ type, payload, seq, timestamp: at }) => {
       if (type === "turn.completed" && index === 0) awaited.add({ id, seq, at });
       if (type !== "session.text.delta") return;
-      for (const written of String(payload.delta).trim().split(" ")) latencies.push(performance.now() - Number(written));
+      for (const written of String(payload.delta).trim().split(" "))
+        latencies.push(performance.now() - Number(written));
     });
     await viewer.until(({ connection }) => connection === "live");
     return viewer;
@@ -57,19 +78,30 @@ async function run({ url, key, state }: Turnlog, load: Load): Promise<number[]> 
   const converse = async (session_id: string, index: number): Promise<void> => {
     await setTimeout((index / load.sessions) * load.deltas * gapMs);
     for (let turns = 0; turns < load.turns; turns++) {
-      await runTurn(client, { session_id, prompt: { text: `turn ${turns} of ${index}` } }, async (turn) => {
-        for (let n = 0; n < load.deltas; n++) {
-          if (n === load.deltas >> 1) await turn.runTool({ id: `call_${turns}`, name: "read", input: {} }, () => "done");
-          turn.text(`${performance.now().toFixed(2)} `);
-          await setTimeout(gapMs);
-        }
-      });
+      await runTurn(
+        client,
+        { session_id, prompt: { text: `turn ${turns} of ${index}` } },
+        async (turn) => {
+          for (let n = 0; n < load.deltas; n++) {
+            if (n === load.deltas >> 1)
+              await turn.runTool({ id: `call_${turns}`, name: "read", input: {} }, () => "done");
+            turn.text(`${performance.now().toFixed(2)} `);
+            await setTimeout(gapMs);
+          }
+        },
+      );
     }
   };
   await Promise.all(ids.map(converse));
   await until(() => lags.length === load.sessions * load.turns, "the record missed a turn");
-  await until(() => latencies.length >= viewers.length * load.turns * load.deltas, "a viewer missed deltas");
-  check(latencies.length === viewers.length * load.turns * load.deltas, "a viewer saw deltas twice");
+  await until(
+    () => latencies.length >= viewers.length * load.turns * load.deltas,
+    "a viewer missed deltas",
+  );
+  check(
+    latencies.length === viewers.length * load.turns * load.deltas,
+    "a viewer saw deltas twice",
+  );
   clearInterval(polling);
   record.close();
   for (const viewer of viewers) viewer.close();
@@ -79,6 +111,11 @@ async function run({ url, key, state }: Turnlog, load: Load): Promise<number[]> 
 export async function latency(turnlog: Turnlog, only: RegExp): Promise<void> {
   await run(turnlog, { sessions: 4, viewers: 2, deltasPerSecond: 500, deltas: 200, turns: 3 });
   const rows = [];
-  for (const [name, load] of Object.entries(LOADS)) if (only.test(name)) rows.push([name, ...(await run(turnlog, load))]);
-  printTable("From agent to viewer, and to the D1 record (ms)", ["Load", "median", "p99", "record lag, median", "record lag, worst"], rows);
+  for (const [name, load] of Object.entries(LOADS))
+    if (only.test(name)) rows.push([name, ...(await run(turnlog, load))]);
+  printTable(
+    "From agent to viewer, and to the D1 record (ms)",
+    ["Load", "median", "p99", "record lag, median", "record lag, worst"],
+    rows,
+  );
 }

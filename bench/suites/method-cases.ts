@@ -22,23 +22,40 @@ const fresh = (): number => {
 
 const none = () => ({});
 const own = ({ session_id }: Subject) => ({ session_id });
-const plus = <T>(more: () => T) => (subject: Subject) => ({ ...own(subject), ...more() });
+const plus =
+  <T>(more: () => T) =>
+  (subject: Subject) => ({ ...own(subject), ...more() });
 const held = ({ http, session_id }: Subject) => startTurn(http, session_id);
-const inTurn = <T>(more: T) => async (subject: Subject) => ({ session_id: (await held(subject)).session_id, ...more });
+const inTurn =
+  <T>(more: T) =>
+  async (subject: Subject) => ({ session_id: (await held(subject)).session_id, ...more });
 const throwaway = async ({ http, size }: Subject): Promise<string> => {
   const id = await sessionOf(http, size);
   await http.call("session.list", { limit: 1 });
   return id;
 };
-const event = ({ session_id: sessionId }: Subject) => ({ sessionId, eventId: randomUUID(), timestamp: 1, type: "note", payload: {} });
+const event = ({ session_id: sessionId }: Subject) => ({
+  sessionId,
+  eventId: randomUUID(),
+  timestamp: 1,
+  type: "note",
+  payload: {},
+});
 const tree = (subject: Subject) => ({ ...own(subject), subagents: times(5, (id) => ({ id })) });
 
 async function asked(subject: Subject): Promise<string> {
-  return (await subject.http.call("turn.ask", { ...(await held(subject)), method: "approval" })).request_id;
+  return (await subject.http.call("turn.ask", { ...(await held(subject)), method: "approval" }))
+    .request_id;
 }
 
-async function appended({ http, session_id }: Subject): Promise<{ session_id: string; message_id: string }> {
-  const { message } = await http.call("message.append", { session_id, message: messageAt(fresh()) });
+async function appended({
+  http,
+  session_id,
+}: Subject): Promise<{ session_id: string; message_id: string }> {
+  const { message } = await http.call("message.append", {
+    session_id,
+    message: messageAt(fresh()),
+  });
   return { session_id, message_id: message.id };
 }
 
@@ -63,7 +80,10 @@ export const CASES: { [M in MethodName]: Case<M> } = {
   "session.status": own,
   "session.usage": own,
   "session.context_breakdown": own,
-  "session.events.since": async ({ http, session_id }) => ({ session_id, last_seen: Math.max(0, (await http.call("session.get", { session_id })).seq - 20) }),
+  "session.events.since": async ({ http, session_id }) => ({
+    session_id,
+    last_seen: Math.max(0, (await http.call("session.get", { session_id })).seq - 20),
+  }),
   "message.get": plus(() => ({ message_id: "msg_1" })),
   "message.list": own,
   "message.context": own,
@@ -76,7 +96,9 @@ export const CASES: { [M in MethodName]: Case<M> } = {
   "usage.report": () => ({ group_by: "day" }),
   "spawn_tree.save": tree,
   "spawn_tree.list": own,
-  "spawn_tree.load": async (subject) => ({ path: (await subject.http.call("spawn_tree.save", tree(subject))).path }),
+  "spawn_tree.load": async (subject) => ({
+    path: (await subject.http.call("spawn_tree.save", tree(subject))).path,
+  }),
   ping: none,
   "gateway.ping": none,
   "client.capabilities": none,
@@ -84,31 +106,46 @@ export const CASES: { [M in MethodName]: Case<M> } = {
   "token.create": () => ({ scope: "read" }),
   "key.create": () => ({ tenant: "other", name: "bench" }),
   "key.list": none,
-  "key.revoke": async ({ http }) => ({ id: (await http.call("key.create", { tenant: "other", name: "bench" })).id }),
+  "key.revoke": async ({ http }) => ({
+    id: (await http.call("key.create", { tenant: "other", name: "bench" })).id,
+  }),
   "webhook.set": () => ({ agent: "idle", url: "https://localhost/never-called" }),
   "webhook.get": () => ({ agent: "idle" }),
   "webhook.delete": () => ({ agent: "idle" }),
   "llm.oneshot": () => ({ input: "Name this." }),
   "prompt.submit": plus(() => ({ text: "go" })),
   "prompt.cancel": async (subject) => {
-    const { message_id } = await subject.http.call("prompt.submit", await inTurn({ text: "later" })(subject));
+    const { message_id } = await subject.http.call(
+      "prompt.submit",
+      await inTurn({ text: "later" })(subject),
+    );
     return { ...own(subject), message_id };
   },
   "session.steer": inTurn({ text: "left" }),
   "session.redirect": inTurn({ text: "right" }),
   "session.interrupt": inTurn({}),
-  "request.answer": async (subject) => ({ ...own(subject), id: await asked(subject), result: { choice: "once" } }),
+  "request.answer": async (subject) => ({
+    ...own(subject),
+    id: await asked(subject),
+    result: { choice: "once" },
+  }),
   "approval.respond": async (subject) => ({ ...own(subject), request_id: await asked(subject) }),
   "approval.pending": own,
   "approval.received": plus(() => ({ request_id: "none" })),
   "turn.start": plus(() => ({ prompt: { text: "go" } })),
-  "turn.claim": async ({ http, session_id }) => http.call("prompt.submit", { session_id, text: "go" }).then(none),
+  "turn.claim": async ({ http, session_id }) =>
+    http.call("prompt.submit", { session_id, text: "go" }).then(none),
   "turn.append": async (subject) => ({ ...(await held(subject)), events: [delta("word")] }),
   "turn.ask": async (subject) => ({ ...(await held(subject)), method: "approval" }),
   "turn.complete": async (subject) => ({ ...(await held(subject)), outcome: "succeeded" }),
   "message.append": plus(() => ({ message: messageAt(fresh()) })),
-  "message.batch": plus(() => ({ changes: times(2, () => ({ op: "append" as const, message: messageAt(fresh()) })) })),
-  "message.update_content": plus(() => ({ message_id: "msg_1", content: [{ type: "text" as const, text: "changed" }] })),
+  "message.batch": plus(() => ({
+    changes: times(2, () => ({ op: "append" as const, message: messageAt(fresh()) })),
+  })),
+  "message.update_content": plus(() => ({
+    message_id: "msg_1",
+    content: [{ type: "text" as const, text: "changed" }],
+  })),
   "session.undo": async (subject) => appended(subject).then(() => own(subject)),
   "session.rewind": appended,
   "storage:sessionEvent.append": (subject) => ({ event: event(subject) }),
@@ -118,18 +155,27 @@ export const CASES: { [M in MethodName]: Case<M> } = {
     await subject.http.call("storage:sessionEvent.append", { event: stored });
     return { sessionId: stored.sessionId, eventIds: [stored.eventId] };
   },
-  "storage:sessionEvent.getEventsBySessions": ({ session_id }) => ({ sessionIds: [session_id], types: ["session.message.appended"] }),
+  "storage:sessionEvent.getEventsBySessions": ({ session_id }) => ({
+    sessionIds: [session_id],
+    types: ["session.message.appended"],
+  }),
   "session.merge": async ({ http, session_id }) => ({
     session_id: (await http.call("session.create", { parent_session_id: session_id })).session_id,
     text: "done",
   }),
-  "session.compress": async (subject) => ({ session_id: await throwaway(subject), summary: "Earlier work.", omit_messages: true }),
+  "session.compress": async (subject) => ({
+    session_id: await throwaway(subject),
+    summary: "Earlier work.",
+    omit_messages: true,
+  }),
   "session.branch": own,
   "session.branch_whole": own,
   "session.branch_stored": ({ session_id }) => ({ parent_session_id: session_id }),
   "session.import": ({ size }) => ({ info: {}, messages: times(size, (n) => messageAt(n)) }),
   "record.rebuild": own,
-  "storage:sessionEvent.deleteBySession": async (subject) => ({ sessionId: await throwaway(subject) }),
+  "storage:sessionEvent.deleteBySession": async (subject) => ({
+    sessionId: await throwaway(subject),
+  }),
   "session.delete": async (subject) => ({ session_id: await throwaway(subject) }),
   "session.purge": async ({ http }) => {
     const profile = randomUUID();

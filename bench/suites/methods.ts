@@ -22,7 +22,10 @@ type Interface = (method: MethodName, params: JsonObject) => Promise<unknown>;
 async function overSocket(http: Http, path: string): Promise<Interface> {
   let waiting = Promise.withResolvers<{ error?: WireError }>();
   let id = 0;
-  const socket = await http.socket<{ id?: unknown; error?: WireError }>(path, (frame) => frame.id === id && waiting.resolve(frame));
+  const socket = await http.socket<{ id?: unknown; error?: WireError }>(
+    path,
+    (frame) => frame.id === id && waiting.resolve(frame),
+  );
   return async (method, params) => {
     waiting = Promise.withResolvers();
     socket.send(JSON.stringify({ jsonrpc: "2.0", id: ++id, method, params }));
@@ -46,8 +49,16 @@ async function measure(subject: Subject, method: MethodName, call: Interface): P
 }
 
 /** Each size has a service of its own, so that the calls across sessions see it too. */
-async function measureAll(size: number, names: MethodName[], modelUrl: string): Promise<string[][]> {
-  const { url, rootKey: key, stop } = await startTurnlog({ vars: { TURNLOG_MODEL_URL: modelUrl, TURNLOG_MODEL: "scripted" } });
+async function measureAll(
+  size: number,
+  names: MethodName[],
+  modelUrl: string,
+): Promise<string[][]> {
+  const {
+    url,
+    rootKey: key,
+    stop,
+  } = await startTurnlog({ vars: { TURNLOG_MODEL_URL: modelUrl, TURNLOG_MODEL: "scripted" } });
   const http = new Http(url, key);
   const client = new Client({ url, key });
   const subject = { http, size, session_id: await sessionOf(http, size) };
@@ -78,6 +89,11 @@ export async function everyMethod(_turnlog: unknown, only: RegExp): Promise<void
   printTable(
     "Every method, on a session of 20 / of 10,000 messages (ms)",
     ["Method", "HTTP", "client library", "session socket", "gateway socket"],
-    names.map((name, row) => [`\`${name}\``, ...(small[row] ?? []).map((ms, column) => (ms === "–" ? ms : `${ms} / ${large[row]?.[column]}`))]),
+    names.map((name, row) => [
+      `\`${name}\``,
+      ...(small[row] ?? []).map((ms, column) =>
+        ms === "–" ? ms : `${ms} / ${large[row]?.[column]}`,
+      ),
+    ]),
   );
 }
