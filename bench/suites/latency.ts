@@ -11,10 +11,20 @@ interface Load {
   /** In each turn, which also has one tool call. */
   deltas: number;
   turns: number;
+  /** Zero leaves out the library's batching window. */
+  batchMs?: number;
 }
 
 const LOADS: Record<string, Load> = {
-  "1 session, 10 viewers, 50 deltas/s": {
+  "1 session, 10 viewers, 50 deltas/s, no batching window": {
+    sessions: 1,
+    viewers: 10,
+    deltasPerSecond: 50,
+    deltas: 150,
+    turns: 4,
+    batchMs: 0,
+  },
+  "the same, with the default window of 50 ms": {
     sessions: 1,
     viewers: 10,
     deltasPerSecond: 50,
@@ -39,7 +49,7 @@ const LOADS: Record<string, Load> = {
 
 /** Each delta is the time at which the agent wrote it; all clients are in this process. */
 async function run({ url, key, state }: Turnlog, load: Load): Promise<number[]> {
-  const client = new Client({ url, key });
+  const client = new Client({ url, key, batchMs: load.batchMs });
   const record = openRecordFile(state);
   const isRecorded = record.prepare(
     "select 1 from events where tenant = 'bench' and session_id = ? and seq = ?",

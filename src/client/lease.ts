@@ -103,9 +103,12 @@ export class Lease {
 
   async #poll(): Promise<void> {
     await pause(FIRST_POLL_MS, this.ended);
-    const wait_ms = Math.floor(Math.min(this.#turn.lease_ms / 3, MAX_WAIT_MS / 2));
+    const wait_ms = Math.floor(Math.min(this.#turn.lease_ms / 4, MAX_WAIT_MS / 2));
     // A poll that a dead connection swallows is repeated while the lease still has time.
-    const options = { signal: this.#polling.signal, timeoutMs: wait_ms + Math.max(wait_ms, 2000) };
+    const options = {
+      signal: this.#polling.signal,
+      timeoutMs: wait_ms + Math.max(wait_ms / 2, 2000),
+    };
     while (!this.ended.aborted) {
       const reply = await this.call("turn.append", { wait_ms, seen: [...this.#seen] }, options);
       this.#receive(reply.signals);

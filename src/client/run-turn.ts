@@ -63,7 +63,7 @@ export async function handleTurn(
   handler: TurnHandler,
 ): Promise<TurnResult> {
   const lease = new Lease(client, taken);
-  const writer = new TurnWriter(lease);
+  const writer = new TurnWriter(lease, client.batchMs);
   const { stopped } = writer;
   let lateFault: { error: unknown } | undefined;
   const stop = (error: unknown): void => {

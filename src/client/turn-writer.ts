@@ -1,4 +1,5 @@
 import { overLimit } from "../protocol/errors.ts";
+import { isDelta } from "../protocol/event-kinds.ts";
 import type { TurnEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { EventQueue } from "./event-queue.ts";
@@ -17,7 +18,10 @@ function optional(promise: Promise<void>): Promise<void> {
   return promise;
 }
 
-/** Sends a turn's events in order: one batch in flight, and what gathers meanwhile goes next. */
+/**
+ * Sends a turn's events in order: one batch in flight, and what gathers meanwhile goes next. Deltas
+ * that follow closely on others wait for the rest of `batchMs`; nothing else waits.
+ */
 export class TurnWriter {
   readonly #lease: Lease;
   readonly #queue = new EventQueue();
@@ -33,9 +37,17 @@ export class TurnWriter {
   /** Why nothing more can be sent. */
   #failure: { error: unknown } | undefined;
 
-  constructor(lease: Lease) {
+  readonly #batchMs: number;
+  /** Runs from the sending of deltas until more may follow. */
+  #window: ReturnType<typeof setTimeout> | undefined;
+  /** What has been written since the last batch was made up. */
+  #unsent = { deltas: false, others: false };
+
+  constructor(lease: Lease, batchMs: number) {
     this.#lease = lease;
+    this.#batchMs = batchMs;
     lease.ended.addEventListener("abort", () => {
+      clearTimeout(this.#window);
       if (lease.ended.reason?.data?.reason !== "completed") this.stop(lease.ended.reason);
     });
   }
@@ -51,15 +63,15 @@ export class TurnWriter {
   }
 
   write(event: TurnEvent): Promise<void> {
-    return this.#accept(() => this.#queue.add(event));
+    return this.#accept(isDelta(event.type) ? "deltas" : "others", () => this.#queue.add(event));
   }
 
   writeDelta(head: string, text: string): Promise<void> {
-    return this.#accept(() => this.#queue.addDelta(head, text));
+    return this.#accept("deltas", () => this.#queue.addDelta(head, text));
   }
 
   acknowledge(signalId: string): Promise<void> {
-    return this.#accept(() => this.#queue.addAck(signalId));
+    return this.#accept("others", () => this.#queue.addAck(signalId));
   }
 
   /** Resolves once everything written so far is stored. */
@@ -71,11 +83,12 @@ export class TurnWriter {
     }
   }
 
-  #accept(add: () => void): Promise<void> {
+  #accept(kind: "deltas" | "others", add: () => void): Promise<void> {
     const closed = this.stopped.aborted ? this.stopped : this.#lease.ended;
     if (closed.aborted) return optional(Promise.reject(closed.reason));
     add();
-    this.#send();
+    this.#unsent[kind] = true;
+    this.#sendIfDue();
     if (this.#queue.length <= HIGH_WATER) return ACCEPTED;
     if (this.#queue.length > MAX_UNSENT) {
       this.stop(overLimit("unsent", MAX_UNSENT, "the text that waits to be sent"));
@@ -88,11 +101,23 @@ export class TurnWriter {
     return this.#room;
   }
 
+  #sendIfDue(): void {
+    if (this.#window === undefined || this.#unsent.others) this.#send();
+  }
+
+  #openWindow(): void {
+    if (this.#batchMs <= 0) return;
+    this.#window ??= setTimeout(() => {
+      this.#window = undefined;
+      if (!this.#failure && this.#queue.count() > 0) this.#send();
+    }, this.#batchMs);
+  }
+
   /** Starts in a microtask, so that what one piece of code writes goes in one batch. */
   #send(): Promise<void> {
     this.#sending ??= ACCEPTED.then(() => this.#sendBatch()).then(() => {
       this.#sending = undefined;
-      if (!this.#failure && this.#queue.count() > 0) this.#send();
+      if (!this.#failure && this.#queue.count() > 0) this.#sendIfDue();
     });
     return this.#sending;
   }
@@ -100,6 +125,8 @@ export class TurnWriter {
   async #sendBatch(): Promise<void> {
     const batch = this.#queue.peek(this.#maxEntries);
     const size = batch.events.length + batch.ack.length;
+    if (this.#unsent.deltas) this.#openWindow();
+    this.#unsent = { deltas: false, others: size < this.#queue.count() };
     try {
       await this.#lease.append(batch.events, this.#offset, batch.ack);
       this.#queue.remove(batch);

@@ -8,6 +8,8 @@ import { resultOf } from "./reply.ts";
 
 /** Rides out a restart or a deploy. */
 const RETRY_MS = 60_000;
+/** Twenty updates a second read as smooth, and each one is a billed write. */
+const BATCH_MS = 50;
 /** Outlasts the longest poll, and a full-size request on a slow line. */
 const TIMEOUT_MS = 2 * MAX_WAIT_MS;
 
@@ -20,6 +22,8 @@ export interface TurnlogOptions {
   token?: CredentialSource | undefined;
   /** How long a call is repeated while the service is unavailable. Default 60000; 0 for never. */
   retryMs?: number | undefined;
+  /** After deltas are sent, how long the next ones gather. Default 50; 0 sends each at once. */
+  batchMs?: number | undefined;
   /** Replaces the global `fetch`, such as with a service binding's. */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
 }
@@ -48,9 +52,10 @@ export class Turnlog {
   readonly url: string;
   readonly credential: Credential;
   readonly retryMs: number;
+  readonly batchMs: number;
   readonly #fetch: TurnlogOptions["fetch"];
 
-  constructor({ url, key, token, retryMs = RETRY_MS, fetch }: TurnlogOptions) {
+  constructor({ url, key, token, retryMs = RETRY_MS, batchMs = BATCH_MS, fetch }: TurnlogOptions) {
     const source = key ?? token;
     if (source === undefined || (key !== undefined && token !== undefined)) {
       throw new TurnlogError("unauthenticated", "expected either `key` or `token`");
@@ -58,6 +63,7 @@ export class Turnlog {
     this.url = baseUrl(url);
     this.credential = new Credential(key === undefined ? "token" : "key", source);
     this.retryMs = retryMs;
+    this.batchMs = batchMs;
     this.#fetch = fetch;
   }
 

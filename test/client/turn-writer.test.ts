@@ -38,6 +38,24 @@ test("the first delta goes at once, and those written meanwhile go next, joined"
   expect(deltas).toEqual([["a"], ["bc", "de", "11", "2"]]);
 });
 
+test("deltas wait for the batching window, and other events and the ending do not", async () => {
+  const { batches, via } = recording();
+  Object.assign(via, { batchMs: 20_000 });
+  await run(async (turn) => {
+    turn.text("a");
+    await turn.flush();
+    for (const delta of ["b", "c"]) {
+      turn.text(delta);
+      await via.call("ping", {});
+    }
+    turn.todos([]);
+    await expect.poll(() => batches.length).toBe(2);
+    turn.text("d");
+  }, via);
+  const sent = batches.map((events) => events.map(({ type, payload }) => payload.delta ?? type));
+  expect(sent).toEqual([["a"], ["bc", "session.todo.updated"], ["d"]]);
+});
+
 test("a turn whose every other reply is lost stores each event once", async () => {
   let calls = 0;
   const lossy = intercepted(async (_method, { wait_ms }, send) => {

@@ -151,12 +151,16 @@ export class Journal {
         next = this.#save(draft, { ...next, facts: { ...last.facts, ...amendment?.facts } });
       else if (runs.length === 0 && !isEmpty) this.slots.put("tally", tally);
     };
-    // Most commits are one insert, which is atomic by itself.
-    const isOneRow =
-      !saves && draft.receipts.size === 0 && runs.length === 1 && fitsInline(runs[0]?.body ?? "");
-    if (isOneRow) store();
-    else this.#storage.transactionSync(store);
-    this.log.appended(draft.ownIds, saves);
+    // Most commits are one statement, which is atomic by itself.
+    const [only] = saves || draft.receipts.size > 0 || runs.length > 1 ? [] : runs;
+    const isOneRow = only !== undefined && fitsInline(only.body);
+    if (isOneRow && only.deltas === draft.events.length) {
+      this.log.appendDeltas(only, JSON.stringify(tally));
+    } else {
+      if (isOneRow) store();
+      else this.#storage.transactionSync(store);
+      this.log.appended(draft.ownIds, saves);
+    }
     if (saves) {
       this.messages.saved();
     } else {

@@ -9,6 +9,8 @@ import { AFTER, INLINE_LENGTH, LIMIT, type Spill } from "./spill.ts";
 
 /** JSON text holds no raw newline, so a run splits cheaply and is still the inside of an array. */
 const SEPARATOR = ",\n";
+/** A row that grows is written again whole, so it stays within one page of the database. */
+const GROWING_LENGTH = 3500;
 const LINE_START = /^\{"seq":(\d+),"type":"([^"\\]*)"/;
 
 /** Neighbouring events, serialised once for the log, its readers and its viewers. */
@@ -85,6 +87,20 @@ export class Log {
       })
       .prepare(),
   );
+  readonly #extend = lazy(() =>
+    this.#db
+      .update(log)
+      .set({
+        seq: sql`${sql.placeholder("seq")}`,
+        deltas: sql`deltas + ${sql.placeholder("deltas")}`,
+        tally: sql`${sql.placeholder("tally")}`,
+        body: sql`body || ${sql.placeholder("body")}`,
+      })
+      .where(eq(log.seq, sql.placeholder("last")))
+      .prepare(),
+  );
+  /** The last row, while it holds only deltas and no checkpoint covers it. */
+  #growing: { seq: number; length: number } | undefined;
   readonly #ids: EventIds;
   #wokeAt = 0;
 
@@ -103,7 +119,19 @@ export class Log {
     }
   }
 
+  /** Stores a commit of deltas by itself. It joins the row before if that is small: a row costs again when it is dropped. */
+  appendDeltas(row: Row, tally: string): void {
+    const { seq, deltas, body } = row;
+    const last = this.#growing;
+    const length = (last?.length ?? GROWING_LENGTH) + body.length;
+    const joins = last !== undefined && length <= GROWING_LENGTH;
+    if (joins) this.#extend().run({ seq, deltas, tally, body: SEPARATOR + body, last: last.seq });
+    else this.append([row], [], tally, false);
+    this.#growing = { seq, length: joins ? length : body.length };
+  }
+
   appended(ownIds: OwnId[], indexed: boolean): void {
+    this.#growing = undefined;
     if (indexed) this.#ids.saved();
     else this.#ids.hold(ownIds);
   }
@@ -113,7 +141,7 @@ export class Log {
     return this.#ids.find(ids);
   }
 
-  /** Everything kept after a `seq`, oldest first. */
+  /** Everything kept after a `seq`, oldest first. Read it without pausing: the last row may grow. */
   *after(seq: number): Generator<Run> {
     let isFirst = seq > 0;
     for (const run of this.#scan(seq, this.#ascending)) {

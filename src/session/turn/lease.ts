@@ -73,9 +73,10 @@ export function requireWriter(draft: Draft, id: string | null | undefined): void
   else if (draft.lease) throw new TurnlogError("busy", "an agent holds the turn: pass its `lease`");
 }
 
-/** Moves the deadline only when less than half of the lease would be left after `waitMs`. */
+/** Moves the deadline only once half of the lease has passed, or if a wait would use up most of the rest. */
 export function renew(draft: Draft, lease: Lease, waitMs = 0): Lease {
-  const isFresh = lease.expiresAt - draft.now - waitMs > lease.ms / 2;
+  const left = lease.expiresAt - draft.now;
+  const isFresh = left > lease.ms / 2 && left - waitMs > lease.ms / 4;
   draft.lease = isFresh ? lease : { ...lease, expiresAt: draft.now + lease.ms };
   return draft.lease;
 }
