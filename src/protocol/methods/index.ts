@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { batchMethods } from "./batch.ts";
 import { catalogMethods } from "./catalog.ts";
 import { credentialMethods } from "./credentials.ts";
 import { liveMethods } from "./live.ts";
@@ -20,6 +21,7 @@ export const methods = {
   ...promptMethods,
   ...turnMethods,
   ...messageMethods,
+  ...batchMethods,
   ...summaryMethods,
   ...storageMethods,
   ...credentialMethods,

@@ -6,6 +6,7 @@ import type { Method } from "../../protocol/method.ts";
 import { type MethodName, methods } from "../../protocol/methods/index.ts";
 import type { Holder } from "../holder.ts";
 import { arrangingHandlers } from "./arranging.ts";
+import { batchHandlers } from "./batch.ts";
 import { branchingHandlers } from "./branching.ts";
 import { compressHandlers } from "./compress.ts";
 import { creationHandlers } from "./creation.ts";
@@ -16,7 +17,12 @@ import { settingsHandlers } from "./settings.ts";
 import { storageHandlers } from "./storage.ts";
 import { turnHandlers } from "./turns.ts";
 
-const holderHandlers = { ...creationHandlers, ...storageHandlers, ...lenientHandlers };
+const holderHandlers = {
+  ...creationHandlers,
+  ...storageHandlers,
+  ...batchHandlers,
+  ...lenientHandlers,
+};
 const sessionHandlers = {
   ...turnHandlers,
   ...messageHandlers,

@@ -12,9 +12,9 @@ import { entitle } from "../turn/prompts.ts";
 import { rewind } from "../turn/user-commands.ts";
 import type { SessionHandlers } from "./handler.ts";
 
-function appendMessage(
+export function appendMessage(
   draft: Draft,
-  { message, lease }: Params<"message.append">,
+  { message, lease }: Pick<Params<"message.append">, "message" | "lease">,
 ): Result<"message.append"> {
   const stored = draft.find(message.id);
   if (stored) return { message: stored.message, seq: stored.position };
