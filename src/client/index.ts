@@ -30,6 +30,7 @@ export {
 export type { CredentialSource } from "./credential.ts";
 export { type ImportOptions, importSession, type SessionExport } from "./import-session.ts";
 export { listMessages } from "./list-messages.ts";
+export { listSessions } from "./list-sessions.ts";
 export {
   handleTurn,
   runTurn,

@@ -1,0 +1,1 @@
+export { TurnlogSessionStore, type TurnlogSessionStoreOptions } from "./store.ts";

@@ -1,0 +1,176 @@
+import { mintId } from "../../protocol/ids.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { AssistantMessage, Message, Part, TokenUsage } from "../../protocol/messages.ts";
+import type { ToolResult } from "../../protocol/methods/batch.ts";
+import { clip } from "../../transcript/title.ts";
+import { withResult } from "../../transcript/tool-result.ts";
+import { NO_TOKENS } from "../../transcript/usage.ts";
+import { Changes, newReply } from "../store/changes.ts";
+import { amount, blocks, fields, jsonText, type Media, textOr, type View } from "../store/view.ts";
+
+/** What later entries need to know of the transcript so far. */
+export interface Bookmark {
+  /** The newest reply. The SDK writes an entry for each of its blocks, each with its whole usage. */
+  reply?: { id: string; response: string; tokens: TokenUsage };
+  /** The calls that await a result. */
+  calls: [toolCallId: string, messageId: string][];
+  /** A person chose the title, so the model's does not replace it. */
+  isNamed?: boolean;
+}
+
+/** Calls that never got a result would otherwise pile up in every bookmark. */
+const OPEN_CALLS = 200;
+
+const FINISH = new Map<unknown, string>([
+  ["end_turn", "stop"],
+  ["stop_sequence", "stop"],
+  ["tool_use", "tool-calls"],
+  ["max_tokens", "length"],
+  ["refusal", "content-filter"],
+]);
+
+const isResult = ({ type }: JsonObject): boolean => textOr(type).endsWith("tool_result");
+
+function contentOf(content: unknown): JsonObject[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : blocks(content);
+}
+
+function mediaOf({ type, source, title }: JsonObject): Media | undefined {
+  if (type !== "image" && type !== "document") return undefined;
+  const { type: kind, media_type, data, url } = fields(source);
+  return {
+    mime: textOr(media_type, type === "image" ? "image/*" : "application/octet-stream"),
+    base64: kind === "base64" ? textOr(data) : "",
+    url: textOr(url) || undefined,
+    name: textOr(title) || undefined,
+  };
+}
+
+function tokensOf(usage: JsonObject): TokenUsage {
+  const [read, write] = [usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
+  const cache = { read: amount(read), write: amount(write) };
+  return {
+    input: amount(usage.input_tokens),
+    output: amount(usage.output_tokens),
+    reasoning: 0,
+    cache,
+  };
+}
+
+function combine(a: TokenUsage, b: TokenUsage, by: (a: number, b: number) => number): TokenUsage {
+  const cache = { read: by(a.cache.read, b.cache.read), write: by(a.cache.write, b.cache.write) };
+  return { input: by(a.input, b.input), output: by(a.output, b.output), reasoning: 0, cache };
+}
+
+/** Shows a batch of the SDK's entries as changes to a transcript. Most kinds of entry show nothing. */
+export class Mirror {
+  readonly changes = new Changes();
+  readonly bookmark: Bookmark;
+  title: string | undefined;
+  readonly #view: View;
+  readonly #agent: string;
+
+  constructor(bookmark: Bookmark, view: View, agent: string) {
+    this.bookmark = structuredClone(bookmark);
+    this.#view = view;
+    this.#agent = agent;
+  }
+
+  /** Returns what the transcript gets of the entry. */
+  show(entry: JsonObject): unknown[] {
+    const created = Date.parse(textOr(entry.timestamp)) || Date.now();
+    if (entry.type === "user") return this.#user(entry, created);
+    if (entry.type === "assistant") return this.#assistant(fields(entry.message), created);
+    const isChosen = entry.type === "custom-title";
+    if (isChosen || (entry.type === "ai-title" && !this.bookmark.isNamed)) {
+      this.title = clip(textOr(entry.customTitle ?? entry.aiTitle), 10 * LIMITS.titleLength);
+      this.bookmark.isNamed = isChosen;
+    }
+    return [];
+  }
+
+  #user(entry: JsonObject, created: number): unknown[] {
+    const content = contentOf(fields(entry.message).content);
+    const results = content.filter(isResult).map((block) => this.#result(block, created));
+    const texts = content.flatMap(({ type, text }) => (type === "text" ? [textOr(text)] : []));
+    const files = content.flatMap((block) => mediaOf(block) ?? []);
+    if (texts.length + files.length === 0) return results;
+    const text = this.#view.text(texts.join("\n"));
+    const base = { id: mintId("msg"), time: { created } };
+    let message: Message = { ...base, type: "synthetic", text };
+    if (entry.isCompactSummary) {
+      message = { ...base, type: "compaction", status: "completed", reason: "auto", summary: text };
+    } else if (!entry.isMeta) {
+      const attached = files.map((media) => this.#view.attachment(media));
+      message = { ...base, type: "user", text, ...(files.length > 0 && { files: attached }) };
+    }
+    this.changes.append(message);
+    this.bookmark.reply = undefined;
+    return [...results, message];
+  }
+
+  #assistant(response: JsonObject, created: number): unknown[] {
+    const { id, model, usage, stop_reason } = response;
+    let { reply } = this.bookmark;
+    if (!reply || typeof id !== "string" || reply.response !== id) {
+      reply = { id: this.#newReply(model, created).id, response: textOr(id), tokens: NO_TOKENS };
+    }
+    const tokens = combine(reply.tokens, tokensOf(fields(usage)), Math.max);
+    const message = this.changes.replies.get(reply.id);
+    if (message) {
+      if (usage) message.tokens = tokens;
+      if (stop_reason) message.finish = FINISH.get(stop_reason) ?? "unknown";
+    } else if (JSON.stringify(tokens) !== JSON.stringify(reply.tokens)) {
+      this.changes.extend(
+        reply.id,
+        [],
+        combine(tokens, reply.tokens, (now, was) => now - was),
+      );
+    }
+    this.bookmark.reply = { ...reply, tokens };
+    return contentOf(response.content).map((block) =>
+      isResult(block) ? this.#result(block, created) : this.#part(reply.id, block, created),
+    );
+  }
+
+  #newReply(model: unknown, created: number): AssistantMessage {
+    const ref = { id: textOr(model, "unknown"), providerID: "anthropic" };
+    const reply = newReply(this.#agent, ref, created);
+    this.changes.append(reply);
+    return reply;
+  }
+
+  #part(messageId: string, block: JsonObject, created: number): Part {
+    const type = textOr(block.type);
+    let part: Part = { type: "x-claude-block" };
+    if (type === "text") part = this.#view.prose("text", block.text);
+    if (type.endsWith("thinking")) part = this.#view.prose("reasoning", block.thinking);
+    if (type.endsWith("tool_use")) {
+      part = this.#view.call(block.id, block.name, block.input, created);
+      const { calls } = this.bookmark;
+      if (calls.push([part.id, messageId]) > OPEN_CALLS) calls.shift();
+    }
+    this.changes.extend(messageId, [part]);
+    return part;
+  }
+
+  #result(block: JsonObject, created: number): ToolResult {
+    const content = contentOf(block.content).map((item) =>
+      this.#view.output(mediaOf(item) ?? textOr(item.text, jsonText(item))),
+    );
+    const error = { type: "tool_error", message: "The tool reported an error." };
+    const result = { content, ...(block.is_error === true && { error }) };
+    const id = textOr(block.tool_use_id);
+    const { calls } = this.bookmark;
+    const index = calls.findLastIndex(([callId]) => callId === id);
+    const [, messageId] = (index >= 0 && calls.splice(index, 1)[0]) || [];
+    if (messageId) {
+      this.changes.settle(messageId, id, result);
+    } else {
+      const call = withResult(this.#view.call(id, "tool", {}, created), result);
+      this.changes.extend(this.#newReply(undefined, created).id, [call]);
+    }
+    return result;
+  }
+}

@@ -1,0 +1,157 @@
+import type {
+  SessionKey,
+  SessionStore,
+  SessionStoreEntry,
+  SessionSummaryEntry,
+} from "@anthropic-ai/claude-agent-sdk";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { isObject } from "../../protocol/json.ts";
+import type { Params } from "../../protocol/methods/index.ts";
+import { listSessions } from "../list-sessions.ts";
+import { digestOf } from "../store/codec.ts";
+import { fields } from "../store/view.ts";
+import { ifPresent, Sequence } from "../store/writer.ts";
+import type { Turnlog } from "../turnlog.ts";
+import { EntryLog, METADATA_KEY } from "./entry-log.ts";
+
+/** Idle keys past this many are forgotten, which costs their next append a read. */
+const REMEMBERED_KEYS = 1000;
+
+export interface TurnlogSessionStoreOptions {
+  client: Turnlog;
+  /** The end user whose sessions these are. */
+  profile?: string | undefined;
+  /** The name that transcripts and usage reports show. */
+  agent?: string | undefined;
+}
+
+interface Open {
+  calls: Sequence;
+  pending: number;
+  log?: EntryLog | undefined;
+}
+
+interface Listed {
+  key: SessionKey;
+  mtime: number;
+  summary: unknown;
+}
+
+const sourceOf = async (projectKey: string): Promise<string> =>
+  `claude-agent-sdk:${(await digestOf(projectKey)).slice(0, 12)}`;
+
+/** A Claude Agent SDK `SessionStore`. Each key is a Turnlog session; a subpath is a subagent's. */
+export class TurnlogSessionStore implements SessionStore {
+  readonly #client: Turnlog;
+  readonly #profile: string | undefined;
+  readonly #agent: string | undefined;
+  /** Least recently used first. */
+  readonly #open = new Map<string, Open>();
+
+  constructor({ client, profile, agent }: TurnlogSessionStoreOptions) {
+    this.#client = client;
+    this.#profile = profile;
+    this.#agent = agent;
+  }
+
+  /** The id of the Turnlog session that holds a key, for a viewer or a link. */
+  async sessionId({ projectKey, sessionId, subpath }: SessionKey): Promise<string> {
+    const digest = await digestOf([this.#profile, projectKey, sessionId, subpath]);
+    return `ses_${digest.slice(0, 26)}`;
+  }
+
+  async append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {
+    const copies = structuredClone(entries);
+    if (copies.length > 0) await this.#inOrder(key, (log) => log.append(copies));
+  }
+
+  async load(key: SessionKey): Promise<SessionStoreEntry[] | null> {
+    return this.#inOrder(key, (log) => log.load());
+  }
+
+  async listSessions(projectKey: string): Promise<{ sessionId: string; mtime: number }[]> {
+    const listed = await this.#project(projectKey);
+    return listed.map(({ key, mtime }) => ({ sessionId: key.sessionId, mtime }));
+  }
+
+  async listSessionSummaries(projectKey: string): Promise<SessionSummaryEntry[]> {
+    return (await this.#project(projectKey)).flatMap(({ key, mtime, summary: data }) =>
+      isObject(data) ? [{ sessionId: key.sessionId, mtime, data }] : [],
+    );
+  }
+
+  async listSubkeys({ projectKey, sessionId }: Omit<SessionKey, "subpath">): Promise<string[]> {
+    const parent_session_id = await this.sessionId({ projectKey, sessionId });
+    return (await this.#list({ parent_session_id })).flatMap(({ key }) => key.subpath ?? []);
+  }
+
+  /** Subkeys go first, so that a deletion that fails halfway can be found and repeated. */
+  async delete(key: SessionKey): Promise<void> {
+    await this.#inOrder(key, async (_log, open) => {
+      if (key.subpath === undefined) {
+        for (const subpath of await this.listSubkeys(key)) await this.delete({ ...key, subpath });
+      }
+      open.log = undefined;
+      const params = { session_id: await this.sessionId(key), profile: this.#profile };
+      await ifPresent(this.#client.call("session.delete", params));
+    });
+  }
+
+  async #project(projectKey: string): Promise<Listed[]> {
+    const listed = await this.#list({ source: await sourceOf(projectKey) });
+    return listed.filter(({ key }) => key.projectKey === projectKey && key.subpath === undefined);
+  }
+
+  async #list(filter: Params<"session.list">): Promise<Listed[]> {
+    const profile = this.#profile;
+    const params = { ...filter, profile, include_hidden: true, include_archived: true };
+    const listed: Listed[] = [];
+    for await (const row of listSessions(this.#client, params)) {
+      const metadata =
+        row.metadata ??
+        (await ifPresent(this.#client.call("session.get", { session_id: row.id })))?.session
+          .metadata;
+      const { key, summary } = fields(metadata?.[METADATA_KEY]) as Partial<Listed>;
+      // A branch has its parent's metadata, but none of its entries.
+      if (key && row.id === (await this.sessionId(key))) {
+        listed.push({ key, summary, mtime: Math.round(row.last_active * 1000) });
+      }
+    }
+    return listed;
+  }
+
+  async #newLog(key: SessionKey): Promise<EntryLog> {
+    const create = {
+      agent: this.#agent,
+      source: key.subpath === undefined ? await sourceOf(key.projectKey) : "claude-agent-sdk",
+      metadata: { [METADATA_KEY]: { key } },
+      parent_session_id: key.subpath && (await this.sessionId({ ...key, subpath: undefined })),
+    };
+    const target = { session_id: await this.sessionId(key), profile: this.#profile, create };
+    return new EntryLog(this.#client, key, target);
+  }
+
+  async #inOrder<T>(
+    { projectKey, sessionId, subpath }: SessionKey,
+    task: (log: EntryLog, open: Open) => Promise<T>,
+  ): Promise<T> {
+    if (subpath === "") throw new TurnlogError("badParams", "subpath: expected some text, or none");
+    const name = JSON.stringify([projectKey, sessionId, subpath]);
+    const open = this.#open.get(name) ?? { calls: new Sequence(), pending: 0 };
+    this.#open.delete(name);
+    for (const [oldest, { pending }] of this.#open) {
+      if (this.#open.size < REMEMBERED_KEYS) break;
+      if (pending === 0) this.#open.delete(oldest);
+    }
+    this.#open.set(name, open);
+    open.pending += 1;
+    try {
+      return await open.calls.run(async () => {
+        open.log ??= await this.#newLog({ projectKey, sessionId, subpath });
+        return task(open.log, open);
+      });
+    } finally {
+      open.pending -= 1;
+    }
+  }
+}

@@ -1,0 +1,1 @@
+export { TurnlogSession, type TurnlogSessionOptions } from "./session.ts";

@@ -1,0 +1,122 @@
+import { type ErrorKind, overLimit, TurnlogError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { BatchChange } from "../../protocol/methods/batch.ts";
+import type { Params, Result } from "../../protocol/methods/index.ts";
+import { backoffMs, pause } from "../backoff.ts";
+import type { Turnlog } from "../turnlog.ts";
+import { Packer, PIECE_EVENT, PIECE_LENGTH } from "./packer.ts";
+
+/** A write is tried whole, and then with ever more of it sent ahead, until it fits in a request. */
+const TEXT_LIMITS = [Number.POSITIVE_INFINITY, 2 ** 20, 2 ** 14, 2 ** 10, 2 ** 7];
+/** Each lost race is another writer's success, so only a crowd uses these up. */
+const MAX_RACES = 100;
+const MAX_RACE_PAUSE_MS = 250;
+
+export type Target = Pick<Params<"message.batch">, "session_id" | "profile" | "create">;
+export type Committed = Result<"message.batch">;
+
+export interface Plan {
+  batch: Omit<Params<"message.batch">, keyof Target>;
+  done(result: Committed): void;
+}
+
+export function hasKind(error: unknown, kind: ErrorKind): error is TurnlogError {
+  return error instanceof TurnlogError && error.kind === kind;
+}
+
+/** Undefined if there is no such session. */
+export async function ifPresent<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (hasKind(error, "unknownSession") || hasKind(error, "notStored")) return undefined;
+    throw error;
+  }
+}
+
+/** Runs tasks one after another, in the order of the calls. */
+export class Sequence {
+  #last: Promise<unknown> = Promise.resolve();
+
+  run<T>(task: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(task);
+    this.#last = result.catch(() => {});
+    return result;
+  }
+}
+
+async function sendAhead(
+  client: Turnlog,
+  target: Target,
+  pieces: [string, string][],
+): Promise<void> {
+  // An event alone would create the session without its settings.
+  await client.call("message.batch", { ...target, changes: [] });
+  const { session_id: sessionId, profile } = target;
+  let events: Params<"storage:sessionEvent.appendMany">["events"] = [];
+  let length = 0;
+  const flush = async (): Promise<void> => {
+    await client.call("storage:sessionEvent.appendMany", { profile, events });
+    [events, length] = [[], 0];
+  };
+  for (const [eventId, text] of pieces) {
+    if (length + text.length > PIECE_LENGTH || events.length === LIMITS.batchEvents) await flush();
+    events.push({
+      sessionId,
+      eventId,
+      timestamp: Date.now(),
+      type: PIECE_EVENT,
+      payload: { text },
+    });
+    length += text.length;
+  }
+  await flush();
+}
+
+function send(client: Turnlog, params: Target & { changes: BatchChange[] }): Promise<Committed> {
+  const body = JSON.stringify(params);
+  if (new TextEncoder().encode(body).length > LIMITS.requestBytes) {
+    throw overLimit("requestBytes", LIMITS.requestBytes, "what one write adds to the transcript");
+  }
+  return client.callJson("message.batch", body);
+}
+
+/**
+ * Commits what `plan` makes of the session as it knows it. If the session turns out to differ, `plan`
+ * is asked again, with the refusal. Without a plan there is nothing to write.
+ */
+export async function write(
+  client: Turnlog,
+  target: Target,
+  plan: (packer: Packer, refusal: TurnlogError | undefined) => Promise<Plan | undefined>,
+): Promise<void> {
+  const sent = new Set<string>();
+  let [level, races] = [0, 0];
+  let refusal: TurnlogError | undefined;
+  for (;;) {
+    const packer = new Packer(target.session_id, TEXT_LIMITS[level] ?? 0);
+    const planned = await plan(packer, refusal);
+    refusal = undefined;
+    if (!planned) return;
+    try {
+      const pieces = [...packer.pieces].filter(([id]) => !sent.has(id));
+      if (pieces.length > 0) await sendAhead(client, target, pieces);
+      for (const [id] of pieces) sent.add(id);
+      // A write that adds nothing has nothing to do in a session that does not exist.
+      const adds = planned.batch.changes.some(({ op }) => op !== "clear");
+      const reply = send(client, {
+        ...target,
+        ...planned.batch,
+        create: adds ? target.create : null,
+      });
+      const committed = await (adds ? reply : ifPresent(reply));
+      return committed && planned.done(committed);
+    } catch (error) {
+      if (hasKind(error, "tooLarge") && ++level < TEXT_LIMITS.length) continue;
+      const isOutdated = hasKind(error, "notFound") || (hasKind(error, "conflict") && error.data);
+      if (!isOutdated || ++races > MAX_RACES) throw error;
+      refusal = error as TurnlogError;
+      if (races > 2) await pause(backoffMs(races - 2, MAX_RACE_PAUSE_MS) * Math.random());
+    }
+  }
+}
