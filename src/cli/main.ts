@@ -1,10 +1,48 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { callCommand } from "./commands/call.ts";
+import { keyCommand, tokenCommand } from "./commands/credentials.ts";
+import { listCommand, searchCommand } from "./commands/list.ts";
+import { sendCommand } from "./commands/send.ts";
+import { showCommand } from "./commands/show.ts";
+import { tailCommand } from "./commands/tail.ts";
+import { exportCommand, importCommand } from "./commands/transfer.ts";
+import { EXIT, endWithPipe, report } from "./exit.ts";
 import { serveCommand } from "./serve/command.ts";
 
-await new Command("turnlog")
+const FOOTER = `
+Environment:
+  TURNLOG_URL  the service; default: the one that \`turnlog serve\` runs in this folder
+  TURNLOG_KEY  a key or a token; that local service needs none
+
+Exit codes:
+  1 failed, 2 bad input, 3 not found, 4 credential refused, 5 unreachable,
+  6 the awaited turn did not succeed`;
+
+function configure(command: Command): void {
+  command.configureHelp({ showGlobalOptions: command.name() !== "serve" });
+  // Only what the parser refuses is bad usage; `commander.error` is a command's own failure.
+  command.exitOverride(({ code, exitCode }) =>
+    process.exit(exitCode === 0 || code === "commander.error" ? exitCode : EXIT.usage),
+  );
+  command.commands.forEach(configure);
+}
+
+const program = new Command("turnlog")
   .description(manifest.description)
   .version(manifest.version)
-  .addCommand(serveCommand())
-  .parseAsync();
+  .option("--url <url>", "the service, in place of TURNLOG_URL")
+  .option("--profile <name>", "the end user to act for")
+  .option("--json", "print JSON, and errors as JSON")
+  .addHelpText("after", FOOTER);
+
+for (const command of [
+  ...[serveCommand, listCommand, showCommand, tailCommand, sendCommand, searchCommand],
+  ...[exportCommand, importCommand, keyCommand, tokenCommand, callCommand],
+]) {
+  program.addCommand(command());
+}
+configure(program);
+endWithPipe();
+await program.parseAsync().catch((error) => report(error, program.opts().json === true));

@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
+import { DEFAULT_PORT, DEFAULT_STATE } from "../local.ts";
 import type { Runtime, Service } from "./service.ts";
 import { welcome } from "./welcome.ts";
 
@@ -23,8 +24,13 @@ function endWithParent(): void {
 export function serveCommand(runtime?: Runtime, onReady?: (service: Service) => void): Command {
   return new Command("serve")
     .description("run Turnlog on this machine")
-    .option("--port <number>", "port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
-    .option("--state <folder>", "where the data and the root key are kept", parseFolder, ".turnlog")
+    .option("--port <number>", "port on 127.0.0.1; 0 takes a free one", parsePort, DEFAULT_PORT)
+    .option(
+      "--state <folder>",
+      "where the data and the root key are kept",
+      parseFolder,
+      DEFAULT_STATE,
+    )
     .option("--json", "once ready, print {url, key, state} as one line")
     .action(async (_options, command: Command) => {
       const { port, state, json } = command.optsWithGlobals();

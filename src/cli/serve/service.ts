@@ -1,6 +1,8 @@
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
+import { URL_FILE } from "../local.ts";
 import { assetsFolder, bundleFolder, readManifest, workerFile } from "./bundle.ts";
 import { migrate } from "./migrate.ts";
 import { claimState, localRootKey } from "./state.ts";
@@ -68,5 +70,7 @@ export async function runService(port: number, folder: string, run = direct): Pr
   const key = process.env.TURNLOG_ROOT_KEY || localRootKey(state);
   await migrate(state);
   const vars = { ...settings(), TURNLOG_ROOT_KEY: key, TURNLOG_LOCAL: "true" };
-  return { url: await run({ port, state, vars }), key, state };
+  const url = await run({ port, state, vars });
+  writeFileSync(join(state, URL_FILE), `${url}\n`);
+  return { url, key, state };
 }

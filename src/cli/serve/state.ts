@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { KEY_FILE, readState } from "../local.ts";
 
 const SQLITE_BUSY = 5;
 
@@ -33,10 +34,9 @@ export function newRootKey(): string {
 }
 
 export function localRootKey(state: string): string {
-  const file = join(state, "root-key");
-  const saved = existsSync(file) && readFileSync(file, "utf8").trim();
+  const saved = readState(state, KEY_FILE);
   if (saved) return saved;
   const key = newRootKey();
-  writeFileSync(file, `${key}\n`, { mode: 0o600, flush: true });
+  writeFileSync(join(state, KEY_FILE), `${key}\n`, { mode: 0o600, flush: true });
   return key;
 }

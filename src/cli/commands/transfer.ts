@@ -1,0 +1,69 @@
+import { writeFile } from "node:fs/promises";
+import { type Command, Option } from "commander";
+import {
+  type ImportOptions,
+  importSession,
+  type SessionExport,
+} from "../../client/import-session.ts";
+import { isObject } from "../../protocol/json.ts";
+import { toMarkdown } from "../../transcript/markdown.ts";
+import { clientCommand, connect } from "../connect.ts";
+import { report } from "../exit.ts";
+import { badInput, parseInput, readText } from "../input.ts";
+import { inform, print, printJsonLine, safe, safeJson, safeLine } from "../terminal.ts";
+
+/** An import that has begun outlasts a restart of the service. */
+const IMPORT_RETRY_MS = 60_000;
+
+export function exportCommand(): Command {
+  const format = new Option("-f, --format <format>", "default: json, or markdown for a .md file");
+  return clientCommand("export", "write a session as JSON, which import reads, or as Markdown")
+    .argument("<session>", "its id")
+    .addOption(format.choices(["json", "markdown", "md"]))
+    .option("-o, --output <file>", "default: standard output")
+    .action(async (session_id: string, { format, output = "-" }, command: Command) => {
+      const { client, profile, json } = connect(command);
+      const isMarkdown = format ? format !== "json" : !json && /\.(md|markdown)$/i.test(output);
+      if (isMarkdown && json) throw badInput(`--json contradicts --format ${format}`);
+      const session = await client.call("session.export", { session_id, profile });
+      const text = isMarkdown ? safe(toMarkdown(session)) : `${safeJson(session, 2)}\n`;
+      if (output === "-") process.stdout.write(text);
+      else await writeFile(output, text);
+    });
+}
+
+/** Says nothing of an import that takes one page. A terminal gets one line, and a log ten. */
+function progress(file: string): NonNullable<ImportOptions["onProgress"]> {
+  let tenth: number | undefined;
+  return ({ sent, total }) => {
+    if (sent === total && tenth === undefined) return;
+    const line = safeLine(`${file}: ${sent} of ${total} messages`);
+    const reached = Math.floor((10 * sent) / total);
+    if (process.stderr.isTTY) process.stderr.write(`${line}${sent === total ? "\n" : "\r"}`);
+    else if (reached !== tenth) inform(line);
+    tenth = reached;
+  };
+}
+
+export function importCommand(): Command {
+  return clientCommand("import", "create a session from each export, and print its id")
+    .argument("<files...>", "JSON files; - is standard input")
+    .option("--agent <name>", "whose workers answer the new sessions")
+    .action(async (files: string[], { agent }, command: Command) => {
+      await connect(command).client.call("credential.get", {});
+      const { client, profile, json } = connect(command, IMPORT_RETRY_MS);
+      for (const file of files) {
+        const name = file === "-" ? "standard input" : file;
+        try {
+          const session = parseInput(await readText(file));
+          if (!isObject(session)) throw badInput("expected an object with `info` and `messages`");
+          const options = { profile, agent, onProgress: progress(name) };
+          const { session_id } = await importSession(client, session as SessionExport, options);
+          if (json) printJsonLine({ file, session_id });
+          else print(`${safeLine(session_id)}\n`);
+        } catch (error) {
+          report(error, json, name);
+        }
+      }
+    });
+}

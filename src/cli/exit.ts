@@ -1,0 +1,31 @@
+import { messageOf } from "../client/backoff.ts";
+import { TurnlogError } from "../protocol/errors.ts";
+import { inform, safeJson } from "./terminal.ts";
+
+export const EXIT = { failed: 1, usage: 2, notFound: 3, credential: 4, unreachable: 5, turn: 6 };
+
+const BY_STATUS: Record<number, number> = {
+  400: EXIT.usage,
+  401: EXIT.credential,
+  403: EXIT.credential,
+  404: EXIT.notFound,
+  413: EXIT.usage,
+  503: EXIT.unreachable,
+};
+
+/** Says what went wrong, and sets the exit code. `subject` is the file that it concerns. */
+export function report(error: unknown, json: boolean, subject?: string): void {
+  const known = error instanceof TurnlogError ? error : undefined;
+  const message = `${subject ? `${subject}: ` : ""}${messageOf(error)}`;
+  inform(json ? safeJson({ error: { ...known?.toWire(), message } }) : `error: ${message}`);
+  process.exitCode = (known && BY_STATUS[known.status]) ?? EXIT.failed;
+}
+
+/** A reader that has seen enough, as `head` has, is no failure. */
+export function endWithPipe(): void {
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") report(error, false, "cannot write the output");
+    process.exit();
+  });
+  process.stderr.on("error", () => {});
+}
