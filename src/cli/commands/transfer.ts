@@ -1,11 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { type Command, Option } from "commander";
-import {
-  type ImportOptions,
-  importSession,
-  type SessionExport,
-} from "../../client/import-session.ts";
-import { isObject } from "../../protocol/json.ts";
+import { type ImportOptions, importSession } from "../../client/import-session.ts";
 import { toMarkdown } from "../../transcript/markdown.ts";
 import { clientCommand, connect } from "../connect.ts";
 import { report } from "../exit.ts";
@@ -56,9 +51,8 @@ export function importCommand(): Command {
         const name = file === "-" ? "standard input" : file;
         try {
           const session = parseInput(await readText(file));
-          if (!isObject(session)) throw badInput("expected an object with `info` and `messages`");
           const options = { profile, agent, onProgress: progress(name) };
-          const { session_id } = await importSession(client, session as SessionExport, options);
+          const { session_id } = await importSession(client, session, options);
           if (json) printJsonLine({ file, session_id });
           else print(`${safeLine(session_id)}\n`);
         } catch (error) {
