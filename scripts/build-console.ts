@@ -26,9 +26,14 @@ export async function buildConsole(): Promise<void> {
     write: false,
   });
   let page = readFileSync(join(root, "src/console/index.html"), "utf8");
-  for (const [script, { entryPoint, cssBundle }] of Object.entries(metafile.outputs)) {
+  for (const [script, { entryPoint, cssBundle, imports }] of Object.entries(metafile.outputs)) {
     if (entryPoint !== ENTRY) continue;
     page = page.replace("./main.tsx", `/console/${basename(script)}`);
+    // Saves the round trip in which the browser would learn of them.
+    const preloads = imports
+      .filter(({ kind }) => kind === "import-statement")
+      .map(({ path }) => `<link rel="modulepreload" href="/console/${basename(path)}">`);
+    page = page.replace("</head>", `${preloads.join("")}</head>`);
     if (cssBundle) page = page.replace("./main.css", `/console/${basename(cssBundle)}`);
   }
   replaceFolder(assetsFolder, [

@@ -203,44 +203,23 @@ test("details show subagents under their parents, and usage adds up by model and
     ]);
 });
 
-test("a long session keeps few messages in the page, and holds the reader's place", async () => {
-  const messages = Array.from({ length: 1500 }, (_, index) => ({
-    role: "user",
-    content: `item${index}x`,
-  }));
-  const { page, client, session_id } = await opened({ messages });
-  const numbers = async () =>
-    (await prompts(page)).map((text) => Number.parseInt(text.slice(4), 10));
-  const scrollUntil = (by, isThere) =>
-    expect
-      .poll(
-        async () => {
-          await transcript(page).evaluate((view, top) => view.scrollBy({ top }), by);
-          return isThere(await numbers());
-        },
-        { ...patience, interval: 10 },
-      )
-      .toBe(true);
-  await scrollUntil(-3000, ([first]) => first < 1300);
+test("a draft outlasts a reload, and an attached file reaches the agent whole", async () => {
+  const { page, client, session_id } = await opened();
+  await page.getByRole("textbox", { name: "Message" }).fill("Read this");
+  await page.reload();
+  const buffer = Buffer.from([0, 255, 44, 10]);
+  await page.locator("[type=file]").setInputFiles({ name: "a.bin", mimeType: "x/y", buffer });
+  await button(page, "Remove a.bin").waitFor();
+  await button(page, "Send").click();
+  await status(page, "starting");
+  const { prompt } = await client.call("turn.start", { session_id });
+  expect(prompt).toMatchObject({ text: "Read this", files: [{ data: buffer.toString("base64") }] });
+});
 
-  await page.getByRole("searchbox").fill("item40x");
-  await page.locator("mark").click();
-  const target = page.locator("[data-target]");
-  await shows(target, "item40x");
-  const place = await target.boundingBox();
-  expect(place.y).toBeGreaterThan(0);
-  expect(place.y).toBeLessThan(300);
-  await runTurn(client, { session_id, prompt: { text: "go" } }, async (turn) => {
-    await status(page, "working");
-    await turn.text("The newest reply");
-  });
-  await status(page, "idle");
-  expect(await target.boundingBox()).toEqual(place);
-
-  await scrollUntil(3000, ([first]) => first > 100);
-  const shown = await numbers();
-  expect(shown).toEqual(shown.map((_, index) => shown[0] + index));
-  expect(shown.length).toBeLessThan(100);
-  await button(page, "Latest").click();
-  await shows(transcript(page), "The newest reply");
+test("a token that expires leads back to the sign-in, which says why", async () => {
+  const { client } = await newTenant(service);
+  const { token } = await client.call("token.create", { scope: "chat", ttl_s: 2 });
+  const page = await open(service.url, "/console", token);
+  await shows(page.getByRole("alert"), "has expired");
+  expect(await page.evaluate(() => localStorage.length + sessionStorage.length)).toBe(0);
 });

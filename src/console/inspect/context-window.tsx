@@ -7,7 +7,13 @@ import { Loading, Problem } from "../ui/states.tsx";
 export function ContextWindow({ sessionId }: { sessionId: string }): VNode {
   const { data, error } = useCall("session.context_breakdown", { session_id: sessionId });
   if (!data) return error ? <Problem error={error} /> : <Loading />;
-  const { categories, context_used: used, context_max: max, context_files: files } = data;
+  const { context_used: used, context_max: max, context_files: files } = data;
+  const rest = used - data.estimated_total;
+  // The provider's count can exceed the sum of the parts, which are estimates.
+  const categories = [
+    ...data.categories,
+    ...(rest > 0 ? [{ id: "rest", label: "Not itemised", tokens: rest }] : []),
+  ];
   const counted = categories.reduce((sum, { tokens }) => sum + tokens, 0);
   const filled = max > 0 ? Math.min(1, used / max) : 1;
   return (

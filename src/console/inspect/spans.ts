@@ -26,10 +26,12 @@ export interface Scale {
 function stepSpans(message: AssistantMessage): Span[] {
   const { id, time, error } = message;
   const tools = toolParts(message);
+  // A step can stay open while its tools run, but the model was done by its last call.
+  const lastCall = tools.at(-1)?.time.ran;
   const step: Span = {
     ...{ key: id, messageId: id, kind: "step", label: "Model", start: time.created },
     detail: joined(wasAbandoned(message) && "agent lost", stepFacts(message)),
-    end: time.streamed ?? time.completed,
+    end: lastCall ?? time.streamed ?? time.completed,
     hasFailed: error !== undefined,
   };
   return [

@@ -63,7 +63,7 @@ function Content({
     }
     default:
       return (
-        <Fold class="boxed" summary={<span class="clip">{part.type}</span>}>
+        <Fold class="boxed" summary={<span class="gist clip">{part.type}</span>}>
           {() => <Json value={part} />}
         </Fold>
       );

@@ -79,7 +79,7 @@ export const ToolCall = memo(({ part, isAsked }: { part: ToolPart; isAsked: bool
   const summary = (
     <>
       {icon}
-      <span class="tool-name clip">{part.name}</span>
+      <span class="label clip">{part.name}</span>
       <span class="gist clip">{gist(part)}</span>
       <span class={part.state.status === "completed" ? "visually-hidden" : "aside"}>{label}</span>
       {completed !== undefined && <span class="aside">{duration(completed - ran)}</span>}

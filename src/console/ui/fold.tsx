@@ -1,6 +1,6 @@
 import { ChevronRight } from "lucide";
 import type { ComponentChildren, VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Icon } from "./icon.tsx";
 
 interface Props {
@@ -12,8 +12,16 @@ interface Props {
 
 export function Fold({ class: name = "", summary, children }: Props): VNode {
   const [isOpen, setOpen] = useState(false);
+  const fold = useRef<HTMLDetailsElement>(null);
+  useLayoutEffect(() => {
+    if (isOpen) fold.current?.scrollIntoView({ block: "nearest" });
+  }, [isOpen]);
   return (
-    <details class={`fold ${name}`} onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details
+      ref={fold}
+      class={`fold ${name}`}
+      onToggle={(event) => setOpen(event.currentTarget.open)}
+    >
       <summary>
         {summary}
         <Icon of={ChevronRight} class="chevron" />
