@@ -2,19 +2,15 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { messageOf } from "../../client/backoff.ts";
-import { importSession, type SessionExport } from "../../client/index.ts";
-import { isObject } from "../../protocol/json.ts";
+import { importSession } from "../../client/index.ts";
 import { connect, useAccess } from "../access.ts";
 import { sessionPath } from "../paths.ts";
 import { Dialog } from "../ui/dialog.tsx";
 import { textOf } from "../ui/form.tsx";
 
-/** Only the outline is checked here: the service judges the rest. */
-async function read(file: File): Promise<SessionExport> {
+async function read(file: File): Promise<unknown> {
   try {
-    const data: unknown = await new Response(file).json();
-    if (!isObject(data)) throw new Error("expected an object with `info` and `messages`");
-    return data as SessionExport;
+    return await new Response(file).json();
   } catch (error) {
     throw new Error(`${file.name} is not a session export: ${messageOf(error)}`);
   }

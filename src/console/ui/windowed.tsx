@@ -47,6 +47,17 @@ export function Windowed<T>(props: Props<T>): VNode {
   const anchor = useRef<{ row: Element; top: number } | null>(null);
   const reached = useRef<string | undefined>(undefined);
 
+  const drawn = items.slice(start, start + size);
+  const keys = drawn.map(keyOf);
+  const keysBefore = useRef(keys);
+  // Rows are about to come or go at the top. One that stays is put back where it is now.
+  if (found >= 0 && keys[0] !== keysBefore.current[0]) {
+    const index = keysBefore.current.findIndex((key) => keys.includes(key));
+    const row = list.current?.querySelectorAll(":scope > .row")[index];
+    anchor.current = row ? { row, top: row.getBoundingClientRect().top } : null;
+  }
+  keysBefore.current = keys;
+
   const gap = (view: HTMLElement): number => view.scrollHeight - view.scrollTop - view.clientHeight;
 
   function moveTo(index: number): void {
@@ -56,19 +67,11 @@ export function Windowed<T>(props: Props<T>): VNode {
     setFirst(keyOf(item));
   }
 
-  /** Moves the window, and keeps a row that stays in it where it is on screen. */
-  function slide(by: number): void {
-    const rows = list.current?.querySelectorAll(":scope > .row");
-    const row = rows?.[by < 0 ? 0 : rows.length - 1];
-    anchor.current = row ? { row, top: row.getBoundingClientRect().top } : null;
-    moveTo(now.current.start + by);
-  }
+  const slide = (by: number): void => moveTo(now.current.start + by);
 
   async function earlier(): Promise<void> {
-    if (now.current.start > 0) slide(-step);
-    else moveTo(0);
-    if (now.current.start > step || !loadOlder) return;
-    await attempt(loadOlder);
+    slide(-step);
+    if (loadOlder && now.current.start <= step) await attempt(loadOlder);
   }
 
   function onScroll(view: HTMLElement): void {
@@ -146,7 +149,7 @@ export function Windowed<T>(props: Props<T>): VNode {
               Show earlier
             </button>
           )}
-          {items.slice(start, start + size).map((item, offset) => (
+          {drawn.map((item, offset) => (
             <div key={keyOf(item)} class="row" data-target={keyOf(item) === target || undefined}>
               {props.children(item, start + offset)}
             </div>
