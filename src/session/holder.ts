@@ -30,7 +30,10 @@ export class Holder {
     this.#ctx = ctx;
     this.env = env;
     const journal = Journal.open(ctx.storage);
-    if (journal) this.#hold(journal);
+    if (!journal) return;
+    const { session } = this.#hold(journal);
+    // The platform gives up on an alarm after six failures, as when the object could not start.
+    void ctx.storage.getAlarm().then((at) => at === null && session.reschedule());
   }
 
   /** The session at any stage. */

@@ -22,6 +22,9 @@ async function read(client: Turnlog, id: string) {
   return { exists, events, messages };
 }
 
+/** By prompt and attempt. A worker whose reply was lost hears of its success after the next one. */
+const inTurnOrder = (names) => names.toSorted(new Intl.Collator("en", { numeric: true }).compare);
+
 function chatChecks({ prompts, replies, completed }, messages) {
   const ofType = (type) => messages.filter((message) => message.type === type);
   const endings = ofType("idle");
@@ -30,12 +33,12 @@ function chatChecks({ prompts, replies, completed }, messages) {
     "prompts differ from those acknowledged": same(ofType("user").map(spokenText), prompts),
     "replies differ from the tokens acknowledged": same(
       ofType("assistant").map((message) => [message.id, spokenText(message)]),
-      Object.entries(replies),
+      inTurnOrder(Object.keys(replies)).map((id) => [id, replies[id]]),
     ),
     "turns overlap or lack an ending": /^(ua*i)*$/.test(turns),
     "outcomes differ from those acknowledged": same(
       prompts.filter((_, n) => endings[n]?.outcome === "succeeded"),
-      completed,
+      inTurnOrder(completed),
     ),
     "a tool call has no result": !ofType("assistant").some(({ content }) =>
       content.some(isOpenTool),

@@ -1,10 +1,9 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
 import { localObjectIds } from "../../scripts/object-ids.ts";
 import { Turnlog } from "../../src/client/index.ts";
 import { queryRecord, startEndpoint } from "../proof/setting.ts";
 import { startService } from "../service.ts";
+import { run } from "./sandbox.ts";
 
 const SESSIONS = 22;
 let service;
@@ -36,9 +35,7 @@ async function rebuild(args: string[], more = {}) {
     TURNLOG_KEY: service.key,
     ...more,
   };
-  return (
-    await promisify(execFile)(process.execPath, ["scripts/rebuild-record.ts", ...args], { env })
-  ).stdout;
+  return (await run(process.execPath, ["scripts/rebuild-record.ts", ...args], { env })).stdout;
 }
 
 it("fills an empty record from a state folder's objects", async () => {

@@ -23,3 +23,17 @@ it("leaves alone a session that a later version wrote", async () => {
   await evictDurableObject(api.stub(session_id));
   expect((await api.refusal("prompt.submit", { session_id, text: "hi" })).status).toBe(503);
 });
+
+it("sets an alarm that the platform gave up on again, at the next call of any kind", async () => {
+  const api = await newTenant();
+  const session_id = await api.session();
+  await api.turn(session_id, "go", { lease_ms: 2000 });
+  await api.call("session.list");
+  await runInDurableObject(api.stub(session_id), (_, { storage }) => storage.deleteAlarm());
+  await evictDurableObject(api.stub(session_id));
+  await api.call("session.get", { session_id });
+  expect(await api.call("turn.claim", { wait_ms: 15_000 })).toMatchObject({
+    session_id,
+    attempt: 2,
+  });
+});
