@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, epochMs, id, jsonObject } from "./fields.ts";
+import { count, epochMs, figure, id, jsonObject } from "./fields.ts";
 import * as m from "./messages.ts";
 
 // What an agent writes: opencode's content events, with their `data` as the payload.
@@ -95,7 +95,7 @@ export const contentEvents = {
   "session.message.content.updated": object({ messageID: id, content: z.array(m.part) }),
   "session.usage.recorded": object({
     source: z.string().optional(),
-    cost: z.number(),
+    cost: figure,
     tokens: m.tokenUsage,
     model: m.modelRef.optional(),
   }),

@@ -16,6 +16,8 @@ export const sqlText = z
 export const id = sqlText.min(1).max(LIMITS.idLength);
 export const jsonObject: z.ZodType<JsonObject> = z.looseObject({});
 export const count = z.int().min(0);
+/** A number of tokens, or a cost. The bound keeps every sum of them finite, and exact enough. */
+export const figure = z.number().min(-LIMITS.figure).max(LIMITS.figure);
 export const epochMs = z.number().describe("Unix time in milliseconds");
 
 export const metadata = jsonObject.refine(

@@ -12,6 +12,7 @@ export const LIMITS = {
   batchEvents: 10_000,
   batchCalls: 100,
   idLength: 200,
+  figure: 1e12,
   titleLength: 100,
   sessionsPerQuery: 1000,
   /** A session's metadata travels in every snapshot and every turn. */

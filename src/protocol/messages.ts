@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, epochMs, id, jsonObject, openEnum, unknownTag } from "./fields.ts";
+import { count, epochMs, figure, id, jsonObject, openEnum, unknownTag } from "./fields.ts";
 
 // opencode's session messages. Every object keeps unknown fields and every union unknown variants.
 
@@ -12,10 +12,10 @@ export const modelRef = object({
 }).meta({ id: "ModelRef" });
 
 export const tokenUsage = object({
-  input: z.number(),
-  output: z.number(),
-  reasoning: z.number(),
-  cache: object({ read: z.number(), write: z.number() }),
+  input: figure,
+  output: figure,
+  reasoning: figure,
+  cache: object({ read: figure, write: figure }),
 }).meta({ id: "TokenUsage" });
 
 export const structuredError = object({
@@ -53,7 +53,7 @@ export const finish = openEnum(
 );
 export const compactionReason = openEnum("auto", "manual");
 export const outcome = openEnum("succeeded", "failed", "interrupted");
-export const spend = { cost: z.number().optional(), tokens: tokenUsage.optional() };
+export const spend = { cost: figure.optional(), tokens: tokenUsage.optional() };
 
 const mention = object({ start: z.number(), end: z.number(), text: z.string() }).optional();
 

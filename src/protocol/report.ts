@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { count } from "./fields.ts";
+import { LIMITS } from "./limits.ts";
 
 // What only an agent knows about a session. The service repeats it, and never invents it.
 
@@ -57,7 +58,7 @@ export const agentReport = reportedInfo
   .extend({
     context_max: count.describe("The model's context window, in tokens"),
     context_categories: z
-      .partialRecord(contextCategory, count)
+      .partialRecord(contextCategory, count.max(LIMITS.figure))
       .describe("Tokens that the agent sends besides the conversation"),
     context_files: z.array(contextFile),
     credits_lines: z.array(text),

@@ -43,9 +43,6 @@ const columns = (count: number): SQL =>
   sql.raw(Array.from({ length: count }, (_, i) => `value ->> ${i}`).join(", "));
 const name = (text: string): string => clip(text, 200).toWellFormed();
 
-/** One absurd figure must not make a whole report's sum infinite. */
-const summable = (figure: number): number => Math.max(-1e100, Math.min(figure, 1e100));
-
 /** One batch of a session's changes. Writing it twice gives the same rows. */
 export class Page {
   readonly #key: SessionKey;
@@ -96,7 +93,7 @@ export class Page {
       seq,
       spend.at,
       ...names.map(name),
-      ...[input, output, reasoning, cache_read, cache_write, cost].map(summable),
+      ...[input, output, reasoning, cache_read, cache_write, cost],
     ];
     this.#add("usage", JSON.stringify(row));
   }

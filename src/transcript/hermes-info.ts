@@ -80,11 +80,14 @@ function contextOf(newestFirst: Message[]): Measures {
   return {};
 }
 
+/** An agent sets these times itself, and an absurd one would make an average infinite. */
+const DAY_MS = 86_400_000;
+
 function paceOf(steps: AssistantMessage[]): Measures {
   let [calls, ms, produced] = [0, 0, 0];
   for (const { time, tokens } of steps.slice(0, TIMED_CALLS)) {
     const took = (time.streamed ?? time.completed ?? time.created) - time.created;
-    if (took <= 0 || !tokens?.output) continue;
+    if (took < 1 || took > DAY_MS || !tokens?.output) continue;
     calls += 1;
     ms += took;
     produced += tokens.output + tokens.reasoning;

@@ -28,7 +28,7 @@ const ODD_TEXT = [
   ],
   ...["0", "a1", "d9", "1:a", "2027-01-01", "é".repeat(200), "long ".repeat(15_000)],
 ];
-const ODD_NUMBERS = [0, -1, 0.5, 2 ** 31, 2 ** 53 - 1, 8.64e15 + 1, 1e308, -1e308, 5e-324];
+const ODD_NUMBERS = [0, -1, 0.5, 2 ** 31, 1e12, 2 ** 53 - 1, 8.64e15 + 1, 1e308, -1e308, 5e-324];
 /** Fields that the service reads on the variants it knows, and so might on those it does not. */
 const READ_FIELDS =
   `time created completed content text metadata display_kind keepID state status input

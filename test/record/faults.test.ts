@@ -99,14 +99,15 @@ it("lists a tenant's sessions though one of them cannot be recorded", async () =
   }
 });
 
-it("records an unknown message whatever it holds, and adds up absurd figures", async () => {
+it("records an unknown message whatever it holds, and refuses a figure that no sum could hold", async () => {
   const odd = { id: "odd", type: "x-odd", time: { created: { toString: 1, valueOf: 1 } } };
   await api.call("message.append", { session_id: id, message: odd });
   await api.call("message.append", { session_id: id, message: userMessage("after") });
   const tokens = { input: 1e308, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
   const spent = { type: "session.usage.recorded", payload: { cost: 1e308, tokens } };
-  await (await api.turn(id, "go")).append([spent, spent]);
-  expect((await api.call("usage.report", { group_by: "day" })).rows[0].cost).toBe(2e100);
+  const { held } = await api.turn(id, "go");
+  expect((await api.refusal("turn.append", { ...held, events: [spent] })).status).toBe(400);
+  await listed();
   expect(await texts()).toEqual(["after", "go"]);
 });
 

@@ -3,7 +3,7 @@ import { checkAgent, forbidden, type Principal } from "../access.ts";
 import { branchKind } from "../core-events.ts";
 import { TurnlogError } from "../errors.ts";
 import { importParams } from "../export-file.ts";
-import { count, epochMs, id, jsonObject, metadata, sqlText } from "../fields.ts";
+import { count, epochMs, figure, id, jsonObject, metadata, sqlText } from "../fields.ts";
 import { liveInfo, transcriptRow } from "../hermes.ts";
 import { LIMITS } from "../limits.ts";
 import { message } from "../messages.ts";
@@ -61,7 +61,7 @@ const exportInfo = z.looseObject({
   parentID: z.string().nullish(),
   metadata: metadata.nullish(),
   location: z.looseObject({ directory }).nullish(),
-  cost: z.number().nullish(),
+  cost: figure.nullish(),
   tokens: jsonObject.nullish(),
   time: z
     .looseObject({

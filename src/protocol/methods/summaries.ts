@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { forbidden } from "../access.ts";
 import { TurnlogError } from "../errors.ts";
-import { count, id, jsonObject } from "../fields.ts";
+import { count, figure, id, jsonObject } from "../fields.ts";
 import { liveInfo, liveUsage, transcriptRow } from "../hermes.ts";
 import { message, modelRef, tokenUsage } from "../messages.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
@@ -56,7 +56,7 @@ export const summaryMethods = {
         .describe("From a dry run: replace exactly what it listed, unless that has changed"),
       model: modelRef.nullish().describe("With `summary`: the model that wrote it"),
       tokens: tokenUsage.nullish().describe("With `summary`: what writing it used"),
-      cost: z.number().nullish().describe("With `summary`: what writing it cost"),
+      cost: figure.nullish().describe("With `summary`: what writing it cost"),
       omit_messages: flag,
       ...leaseIfHeld,
       ...idempotent,
