@@ -47,6 +47,19 @@ function refusal(definition: Method, params: JsonObject, issues: Issue[]): Turnl
   return new TurnlogError(kind ?? "badParams", message, { field });
 }
 
+function issuesOf({ params: schema }: Method, params: JsonObject): Issue[] | undefined {
+  try {
+    return z.validate(schema, params) ? undefined : (schema.safeParse(params).error?.issues ?? []);
+  } catch (error) {
+    // Zod compares the `length` of any value with a bound, which throws for some objects.
+    if (!(error instanceof TypeError)) throw error;
+    throw new TurnlogError(
+      "badParams",
+      "params: expected text or an array, but got an object with `length`",
+    );
+  }
+}
+
 function methodName(name: string): MethodName {
   if (!Object.hasOwn(methods, name)) {
     throw new TurnlogError("unknownMethod", `unknown method "${name.slice(0, 100)}"`);
@@ -73,9 +86,8 @@ export function admit(
   for (const [key, value] of Object.entries(defaults)) {
     if (value !== undefined && key in definition.params.shape) params[key] ??= value;
   }
-  if (!z.validate(definition.params, params)) {
-    throw refusal(definition, params, definition.params.safeParse(params).error?.issues ?? []);
-  }
+  const issues = issuesOf(definition, params);
+  if (issues) throw refusal(definition, params, issues);
   const principal = narrow(caller, typeof params.profile === "string" ? params.profile : null);
   definition.check?.(params, principal);
   return { method, params, principal };

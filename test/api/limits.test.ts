@@ -45,6 +45,11 @@ it("refuses millions of tiny values without parsing them, and counts none inside
   expect(await api.call("session.create", { messages })).toMatchObject({ message_count: 2 });
 });
 
+it("refuses an object that poses as text with a length", async () => {
+  const posing = { length: { toString: 1, valueOf: 1 } };
+  expect((await api.refusal("session.get", { session_id: posing })).status).toBe(400);
+});
+
 it("bounds what waits in a turn", async () => {
   const turn = await api.turn(session_id, "go");
   const { request_id: id } = await turn.ask({ method: "secret" });
