@@ -59,8 +59,10 @@ function copyChecks({ history, exists, compactions }, stored) {
   };
 }
 
-function recordChecks(state: string, id: string, { exists, events, messages }) {
-  const rows = (table, columns) =>
+function recordChecks(state: string, id: string, { exists, events, messages }, mayBeFilling: boolean) {
+// An import that lacks its last page has a row of version 0, so that a purge finds it.
+const version = mayBeFilling ? 1 : 0;
+const rows = (table, columns) =>
     queryRecord(
       state,
       `select ${columns} from ${table} where tenant = 'default' and session_id = ? order by seq`,
@@ -69,7 +71,7 @@ function recordChecks(state: string, id: string, { exists, events, messages }) {
   const spoken = messages.filter((message) => spokenText(message));
   return {
     "D1's row is missing, behind or left over": same(
-      queryRecord(state, "select announced - recorded as lag from sessions where id = ?", id).map(
+      queryRecord(state, "select announced - recorded as lag from sessions where id = ? and announced >= ?", id, version).map(
         ({ lag }) => lag,
       ),
       exists ? [0] : [],
@@ -123,7 +125,7 @@ export async function check({ url, key, state }, { logs, chats, copies, seen, vi
       ...(viewers[id] && {
         "a viewer folded another transcript": same(viewers[id].getSnapshot().messages, messages),
       }),
-      ...recordChecks(state, id, stored),
+      ...recordChecks(state, id, stored, copies[id]?.exists.join() === "false,true"),
     };
     for (const [fault, holds] of Object.entries(checks)) if (!holds) faults.push(`${id}: ${fault}`);
     totals.events += events.length;

@@ -36,6 +36,9 @@ it("never fails on generated params, and records all that it accepted", {
     expect(status, about).not.toBe(500);
     if (status !== 200) return body;
     accepted.add(method);
+if (body.path) maker.known.path = [body.path];
+const reply = body.messages?.find(({ type }) => type === "assistant");
+if (reply) maker.known.message_id.push(reply.id);
     expect(methods[method].result.safeParse(body).error?.issues, about).toBeUndefined();
     return body;
   }
@@ -45,6 +48,7 @@ it("never fails on generated params, and records all that it accepted", {
     const [sessions, messages] = [[session_id], ["a", "b", "prompt"]];
     maker.oddness = [0.05, 0.15, 0.4][round % 3];
     maker.known = {
+...maker.known,
       ...{
         session_id: sessions,
         sessionId: sessions,
@@ -58,7 +62,8 @@ it("never fails on generated params, and records all that it accepted", {
       .sort()
       .map(([, name]) => name);
     for (const method of order) {
-      await call("session.create", { session_id });
+      await call("session.create", { session_id: "parent" });
+await call("session.create", { session_id, parent_session_id: "parent" });
       if (random() < 0.3) {
         const { lease } = await call("turn.start", {
           session_id,

@@ -161,7 +161,13 @@ describe("record.rebuild", () => {
     expect(await record()).toEqual(before);
   });
 
-  it("finishes by itself what D1 refused at first", async () => {
+  it("keeps an unfinished import where a purge finds it", async () => {
+ await api.call("session.import", { info: {}, messages: [userMessage("a")], more: true, profile: "leaving" });
+ await root.call("record.rebuild", { tenant: api.tenant });
+ expect(await api.call("session.purge", { profile: "leaving" })).toMatchObject({ deleted: 1 });
+});
+
+it("finishes by itself what D1 refused at first", async () => {
     await api.exchange(id, "one", "1");
     const lift = await refuseInserts("never");
     const outcome = await root.call("record.rebuild", { tenant: api.tenant }).finally(lift);
