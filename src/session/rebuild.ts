@@ -12,10 +12,10 @@ export type Rebuilt = "rebuilt" | "pending" | "absent";
 /** Makes the record agree with this object. `key` names the rows to remove if it holds no session. */
 export async function rebuildRecord(holder: Holder, key?: SessionKey): Promise<Rebuilt> {
   if (holder.session?.journal.now.facts.stage === "filling") {
- await holder.session.outbox.reserve();
- return "absent";
-}
-const session = holder.visible({});
+    await holder.session.outbox.reserve();
+    return "absent";
+  }
+  const session = holder.visible({});
   if (!session) {
     if (key) await new SessionWriter(openRecord(holder.env.DB), key, "").erase();
     // One may have been created, and recorded, while the rows were being removed.

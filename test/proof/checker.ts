@@ -59,10 +59,15 @@ function copyChecks({ history, exists, compactions }, stored) {
   };
 }
 
-function recordChecks(state: string, id: string, { exists, events, messages }, mayBeFilling: boolean) {
-// An import that lacks its last page has a row of version 0, so that a purge finds it.
-const version = mayBeFilling ? 1 : 0;
-const rows = (table, columns) =>
+function recordChecks(
+  state: string,
+  id: string,
+  { exists, events, messages },
+  mayBeFilling: boolean,
+) {
+  // An import that lacks its last page has a row of version 0, so that a purge finds it.
+  const version = mayBeFilling ? 1 : 0;
+  const rows = (table, columns) =>
     queryRecord(
       state,
       `select ${columns} from ${table} where tenant = 'default' and session_id = ? order by seq`,
@@ -71,9 +76,12 @@ const rows = (table, columns) =>
   const spoken = messages.filter((message) => spokenText(message));
   return {
     "D1's row is missing, behind or left over": same(
-      queryRecord(state, "select announced - recorded as lag from sessions where id = ? and announced >= ?", id, version).map(
-        ({ lag }) => lag,
-      ),
+      queryRecord(
+        state,
+        "select announced - recorded as lag from sessions where id = ? and announced >= ?",
+        id,
+        version,
+      ).map(({ lag }) => lag),
       exists ? [0] : [],
     ),
     "D1's events differ from the log": same(

@@ -36,9 +36,9 @@ it("never fails on generated params, and records all that it accepted", {
     expect(status, about).not.toBe(500);
     if (status !== 200) return body;
     accepted.add(method);
-if (body.path) maker.known.path = [body.path];
-const reply = body.messages?.find(({ type }) => type === "assistant");
-if (reply) maker.known.message_id.push(reply.id);
+    if (body.path) maker.known.path = [body.path];
+    const reply = body.messages?.find(({ type }) => type === "assistant");
+    if (reply) maker.known.message_id.push(reply.id);
     expect(methods[method].result.safeParse(body).error?.issues, about).toBeUndefined();
     return body;
   }
@@ -48,7 +48,7 @@ if (reply) maker.known.message_id.push(reply.id);
     const [sessions, messages] = [[session_id], ["a", "b", "prompt"]];
     maker.oddness = [0.05, 0.15, 0.4][round % 3];
     maker.known = {
-...maker.known,
+      ...maker.known,
       ...{
         session_id: sessions,
         sessionId: sessions,
@@ -63,7 +63,7 @@ if (reply) maker.known.message_id.push(reply.id);
       .map(([, name]) => name);
     for (const method of order) {
       await call("session.create", { session_id: "parent" });
-await call("session.create", { session_id, parent_session_id: "parent" });
+      await call("session.create", { session_id, parent_session_id: "parent" });
       if (random() < 0.3) {
         const { lease } = await call("turn.start", {
           session_id,

@@ -162,12 +162,17 @@ describe("record.rebuild", () => {
   });
 
   it("keeps an unfinished import where a purge finds it", async () => {
- await api.call("session.import", { info: {}, messages: [userMessage("a")], more: true, profile: "leaving" });
- await root.call("record.rebuild", { tenant: api.tenant });
- expect(await api.call("session.purge", { profile: "leaving" })).toMatchObject({ deleted: 1 });
-});
+    await api.call("session.import", {
+      info: {},
+      messages: [userMessage("a")],
+      more: true,
+      profile: "leaving",
+    });
+    await root.call("record.rebuild", { tenant: api.tenant });
+    expect(await api.call("session.purge", { profile: "leaving" })).toMatchObject({ deleted: 1 });
+  });
 
-it("finishes by itself what D1 refused at first", async () => {
+  it("finishes by itself what D1 refused at first", async () => {
     await api.exchange(id, "one", "1");
     const lift = await refuseInserts("never");
     const outcome = await root.call("record.rebuild", { tenant: api.tenant }).finally(lift);
