@@ -1,5 +1,5 @@
 /** Every error's wire code and HTTP status. Hermes defines most of the codes. */
-const ERRORS = {
+export const ERRORS = {
   badJson: [-32700, 400],
   badRequest: [-32600, 400],
   unknownMethod: [-32601, 404],
