@@ -22,6 +22,9 @@ Call a method with \`POST /rpc/<method>\`, JSON params and \`Authorization: Bear
 - Times are Unix milliseconds, except in [Hermes' fields](hermes.md), which are seconds.
 `;
 
+const variantsOf = (schema: Schema): Schema[] =>
+  (schema.anyOf ?? schema.oneOf)?.flatMap(variantsOf) ?? [schema];
+
 /** A schema as a TypeScript-like type. Named schemas are collected in `named`. */
 function typeOf(schema: Schema | boolean, named: Map<string, Schema>, depth = 0): string {
   if (typeof schema === "boolean") return "any";
@@ -29,8 +32,11 @@ function typeOf(schema: Schema | boolean, named: Map<string, Schema>, depth = 0)
   if (schema.$ref) return schema.$ref.replace(/.*\//, "");
   if (schema.const !== undefined) return JSON.stringify(schema.const);
   if (schema.enum) return schema.enum.map((value) => JSON.stringify(value)).join(" | ");
-  const options = schema.anyOf ?? schema.oneOf;
-  if (options) return [...new Set(options.map((option) => typeOf(option, named, depth)))].join(" | ");
+  if (schema.anyOf ?? schema.oneOf) {
+    const options = new Set(variantsOf(schema).map((option) => typeOf(option, named, depth)));
+    if (options.has("string")) options.delete('""');
+    return [...options].join(" | ");
+  }
   if (schema.type === "array") {
     const item = schema.items ? typeOf(schema.items as Schema, named, depth) : "any";
     return item.includes(" | ") && !item.startsWith("{") ? `(${item})[]` : `${item}[]`;
@@ -42,7 +48,8 @@ function typeOf(schema: Schema | boolean, named: Map<string, Schema>, depth = 0)
   return fields.length > 0 ? `{${fields.join(", ")}}` : [schema.type ?? "any"].flat().join(" | ");
 }
 
-const jsonSchema = (schema: z.ZodType): Schema => z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
+const jsonSchema = (schema: z.ZodType): Schema =>
+  z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
 const cell = (type: string): string => `\`${type.replaceAll("|", "\\|")}\``;
 
 function describeMethod(name: string, method: Method, named: Map<string, Schema>): string {
@@ -52,7 +59,8 @@ function describeMethod(name: string, method: Method, named: Map<string, Schema>
     .filter(([param]) => param !== "profile")
     .map(([param, schema]) => {
       const { description, anyOf } = schema as Schema;
-      const note = param === "idempotency_key" ? "" : (description ?? anyOf?.[0]?.description ?? "");
+      const note =
+        param === "idempotency_key" ? "" : (description ?? anyOf?.[0]?.description ?? "");
       const type = typeOf(schema, named, 1).replace(/ \| null$/, "");
       return `| \`${param}${params.required?.includes(param) ? "" : "?"}\` | ${cell(type)} | ${note} |`;
     });
@@ -66,15 +74,23 @@ function describeMethod(name: string, method: Method, named: Map<string, Schema>
 
 export function apiReference(): string {
   const named = new Map<string, Schema>();
-  const groups = [...Map.groupBy(Object.entries<Method>(methods), ([name]) => name.split(/[.:]/)[0])].flatMap(([prefix, group]) => [
+  const groups = [
+    ...Map.groupBy(Object.entries<Method>(methods), ([name]) => name.split(/[.:]/)[0]),
+  ].flatMap(([prefix, group]) => [
     `## ${prefix}`,
     ...group.map(([name, method]) => describeMethod(name, method, named)),
   ]);
   const events = Object.entries(contentEvents).map(
     ([type, payload]) => `| \`${type}\` | ${cell(typeOf(jsonSchema(payload), named))} |`,
   );
-  const shapes = [...named].toSorted(([a], [b]) => a.localeCompare(b)).map(([name, schema]) => `| ${name} | ${cell(typeOf(schema, named))} |`);
-  const errors = Object.entries(ERRORS).map(([kind, [code, status]]) => `| ${code} | ${status} | \`${kind}\` |`);
+  const shapes = [...named]
+    .toSorted(([a], [b]) => a.localeCompare(b))
+    .flatMap(([name, schema]) =>
+      variantsOf(schema).map((variant) => `| ${name} | ${cell(typeOf(variant, named))} |`),
+    );
+  const errors = Object.entries(ERRORS).map(
+    ([kind, [code, status]]) => `| ${code} | ${status} | \`${kind}\` |`,
+  );
   return `${[
     INTRO.trim(),
     ...groups,
@@ -82,7 +98,7 @@ export function apiReference(): string {
     "`turn.append` interprets these, and stores any other type as it is. The service fills in the optional ids, ordinals and names.",
     ["| Type | Payload |", "|---|---|", ...events].join("\n"),
     "## Shapes",
-    "A field without a type is a string, or a nested shape that OpenAPI spells out.",
+    "A field without a type is a string, or a nested shape that OpenAPI spells out. A name with several rows is a union.",
     ["| Name | Shape |", "|---|---|", ...shapes].join("\n"),
     "## Errors",
     "Repeat a call after 429 or 503. `kind` is the name that the client library gives the code.",

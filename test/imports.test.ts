@@ -27,12 +27,16 @@ const EXEMPT = join("platform", "env.ts");
 it("imports run one way", () => {
   const files = globSync("**/*.{ts,tsx}", { cwd: source }).filter((file) => file !== EXEMPT);
   const imports = files.flatMap((file) =>
-    [...readFileSync(join(source, file), "utf8").matchAll(/(?:from |import\(?\s*)"(\.[^"]+)"/g)].map(([, path]) => ({
+    [
+      ...readFileSync(join(source, file), "utf8").matchAll(/(?:from |import\(?\s*)"(\.[^"]+)"/g),
+    ].map(([, path]) => ({
       file,
       from: file.split(sep)[0],
       to: join(dirname(file), path).split(sep)[0],
     })),
   );
   expect(imports.length).toBeGreaterThan(files.length);
-  expect(imports.filter(({ from, to }) => from !== to && to !== ".." && !MAY_IMPORT[from].includes(to))).toEqual([]);
+  expect(
+    imports.filter(({ from, to }) => from !== to && to !== ".." && !MAY_IMPORT[from].includes(to)),
+  ).toEqual([]);
 });

@@ -5,10 +5,17 @@ import { apiReference, referenceFile } from "../../scripts/api-reference.ts";
 import { root } from "../scripts/sandbox.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");
-const pages = globSync(["README.md", "docs/*.md", "examples/README.md"], { cwd: root }).map((page) => join(root, page));
+const pages = globSync(["README.md", "docs/*.md", "examples/README.md"], { cwd: root }).map(
+  (page) => join(root, page),
+);
 
 const anchorsOf = (file: string) =>
-  [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"));
+  [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
 
 it("has an API reference that matches the method table: `npm run docs` writes it", () => {
   expect(read(referenceFile)).toBe(apiReference());
