@@ -8,6 +8,7 @@ import { flat } from "./suites/flat.ts";
 import { latency } from "./suites/latency.ts";
 import { everyMethod } from "./suites/methods.ts";
 import { peers } from "./suites/peers.ts";
+import { consolePage, tools } from "./suites/tools.ts";
 
 // `npm run bench -- [suite ...] [--only PATTERN]` prints the tables of docs/performance.md.
 
@@ -18,6 +19,8 @@ const SUITES: Record<string, (turnlog: Turnlog, only: RegExp) => Promise<void>> 
   bulk,
   bill,
   methods: everyMethod,
+  tools,
+  console: consolePage,
 };
 
 const { values, positionals } = parseArgs({
