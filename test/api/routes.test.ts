@@ -6,11 +6,12 @@ import { clientOf, newTenant, request, root, until } from "../worker.ts";
 // Every route of the app, against every credential that must get nothing from it.
 
 const TEXT = "a-private-sentence";
-const OPEN = ["/health", "/openapi.json", "/console/*"];
+/** These hold no data. */
+const OPEN = /^\/(health|openapi\.json|console(\/.*)?)?$/;
 const routes = [
   ...new Set(
     app.routes
-      .filter(({ method, path }) => path !== "/*" && method !== "ALL" && !OPEN.includes(path))
+      .filter(({ method, path }) => path !== "/*" && method !== "ALL" && !OPEN.test(path))
       .map(({ method, path }) => `${method} ${path}`),
   ),
 ];
