@@ -11,6 +11,7 @@ import {
 } from "ai";
 import type { Message } from "../../protocol/messages.ts";
 import type { AgentTurn } from "../agent-turn.ts";
+import { despiteDeadLinks, withoutLinks } from "./dead-links.ts";
 import type { StreamPart } from "./native.ts";
 import { Recorder, type RecordOptions } from "./recorder.ts";
 import { freshContext, turnMessages } from "./turn-messages.ts";
@@ -73,12 +74,14 @@ export async function pipeToTurn(
   }) => Result | PromiseLike<Result>,
   options: RecordOptions = {},
 ): Promise<void> {
-  const context = await startingContext(turn);
-  if (isAnswered(turn, context)) return;
-  const recorder = new Recorder(turn, options);
-  const messages = await turnMessages(turn, recorder.calls, context);
-  const result = await start({ messages, abortSignal: turn.signal });
-  if (!(await record(turn, recorder, result))) throw new Error("The model call was aborted.");
+  const first = await startingContext(turn);
+  if (isAnswered(turn, first)) return;
+  await despiteDeadLinks(turn, first, async (context, dead) => {
+    const recorder = new Recorder(turn, options);
+    const messages = withoutLinks(await turnMessages(turn, recorder.calls, context), dead);
+    const result = await start({ messages, abortSignal: turn.signal });
+    if (!(await record(turn, recorder, result))) throw new Error("The model call was aborted.");
+  });
 }
 
 /** An agent that died between its last word and the turn's end left nothing to do. */
@@ -100,11 +103,16 @@ function liftSystem(given: Instructions | undefined, context: Message[]) {
 }
 
 /** One `streamText` call. Resolves with nothing if a redirect cut it short. */
-async function run(turn: AgentTurn, given: StreamTurnOptions<ToolSet>, context: Message[]) {
+async function run(
+  turn: AgentTurn,
+  given: StreamTurnOptions<ToolSet>,
+  context: Message[],
+  dead: ReadonlySet<string>,
+) {
   const { cost, system, ...options } = given;
   const recorder = new Recorder(turn, { tools: options.tools, cost });
   const { instructions, rest } = liftSystem(options.instructions ?? system, context);
-  const messages = await turnMessages(turn, recorder.calls, rest);
+  const messages = withoutLinks(await turnMessages(turn, recorder.calls, rest), dead);
   const cut = new AbortController();
   const outer = AbortSignal.any([turn.signal, options.abortSignal ?? []].flat());
   const abortSignal = AbortSignal.any([outer, cut.signal]);
@@ -182,11 +190,16 @@ export async function streamTurn<
   turn: AgentTurn,
   options: StreamTurnOptions<TOOLS, CONTEXT, OUTPUT>,
 ): Promise<ReturnType<Call<TOOLS, CONTEXT, OUTPUT>> | undefined> {
-  let context = await startingContext(turn);
-  if (isAnswered(turn, context)) return undefined;
-  for (; ; context = await freshContext(turn)) {
-    const result = await run(turn, options as unknown as StreamTurnOptions<ToolSet>, context);
-    if (result) return result as unknown as ReturnType<Call<TOOLS, CONTEXT, OUTPUT>>;
-    turn.takeCorrections();
+  const first = await startingContext(turn);
+  if (isAnswered(turn, first)) return undefined;
+  // The SDK's option types cannot be spread while they are generic. Tools and output pass untouched.
+  const given = options as unknown as StreamTurnOptions<ToolSet>;
+  async function reply(known: Message[], dead: ReadonlySet<string>) {
+    for (let context = known; ; context = await freshContext(turn)) {
+      const result = await run(turn, given, context, dead);
+      if (result) return result as unknown as ReturnType<Call<TOOLS, CONTEXT, OUTPUT>>;
+      turn.takeCorrections();
+    }
   }
+  return despiteDeadLinks(turn, first, reply, given.experimental_download);
 }
