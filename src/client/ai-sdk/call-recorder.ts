@@ -1,5 +1,5 @@
 import type { JSONValue, ToolApprovalRequest, ToolSet } from "ai";
-import { type JsonObject, present } from "../../protocol/json.ts";
+import { isObject, present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { StructuredError, ToolPart } from "../../protocol/messages.ts";
 import { toolInput } from "../../transcript/parts.ts";
@@ -17,9 +17,6 @@ type Outcome = Pick<StreamPart<"tool-result">, "toolCallId" | "input" | "provide
 
 /** Some gateways pack a signature into the id. */
 export const storedId = (toolCallId: string): string => toolCallId.slice(0, LIMITS.idLength);
-
-const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** As the SDK words it for the model. */
 function errorText(error: unknown): string {

@@ -25,7 +25,13 @@ export function unlessUnknown(error: unknown): undefined {
   if (!isUnknownSession(error)) throw error;
 }
 
-export async function stop(link: ChatLink, message_id: string): Promise<void> {
+/** Ends the reply that the chat asked for or, if it asked for none, the one in progress. */
+export async function stop(link: ChatLink, awaited: ChatLink["awaited"]): Promise<void> {
+  const reply = await awaited?.catch(() => undefined);
+  if (awaited && !reply) return;
+  const state = await link.load(() => true).catch(unlessUnknown);
+  const message_id = reply?.promptId ?? state?.turn.current?.message_id;
+  if (message_id === undefined) return;
   const { viewer, sessionId: session_id } = link;
   if (isQueued(viewer.getSnapshot(), message_id)) {
     await link.client.call("prompt.cancel", { session_id, message_id });

@@ -5,6 +5,7 @@ import type { Turnlog } from "../turnlog.ts";
 import { Viewer, type ViewerState } from "../viewer.ts";
 import { PAGE_TOOL } from "./native.ts";
 import { isPaused } from "./page-requests.ts";
+import type { Reply } from "./reply-stream.ts";
 import { stageOf } from "./ui-chunks.ts";
 import { toUIMessages } from "./ui-messages.ts";
 
@@ -41,6 +42,8 @@ export class ChatLink {
   unsent: string | undefined;
   /** A prompt whose reply was still being written when its history was read. */
   unfinished: string | undefined;
+  /** The reply that the chat asked for last. */
+  awaited: Promise<Reply | undefined> | undefined;
 
   readonly client: Turnlog;
   readonly sessionId: string;
@@ -75,6 +78,10 @@ export class ChatLink {
 
   get viewer(): Viewer {
     return this.#connect();
+  }
+
+  get isFollowed(): boolean {
+    return this.#followers.size > 0;
   }
 
   /** The present state, with older pages loaded until `isEnough` or until there are no more. */

@@ -43,16 +43,24 @@ export class TurnlogChatTransport<M extends UIMessage = UIMessage> implements Ch
       .load(() => false)
       .catch(unlessUnknown)
       .finally(release);
+    link.awaited = undefined;
     link.unfinished = state?.turn.current?.message_id;
     return state ? toUIMessages(state.messages, state.turn) : [];
   }
 
   /**
    * Keeps a chat equal to its session: loads its history, resumes its reply, and shows what other
-   * tabs do. Returns the function that ends this. Leaving by it does not interrupt the turn.
+   * tabs do. Its `stop()` then interrupts the turn. Returns the function that ends all this.
    */
   follow(chat: FollowedChat<M>): () => void {
     return this.#link(chat.id).follow(chat as FollowedChat, this.#onError);
+  }
+
+  /** Interrupts a chat's turn, or withdraws its prompt if that is still queued. */
+  async stop(chatId: string): Promise<void> {
+    const link = this.#link(chatId);
+    const release = link.hold();
+    await stop(link, link.awaited).finally(release);
   }
 
   async sendMessages(sending: Sending<M>): Promise<ReadableStream<UIMessageChunk>> {
@@ -89,17 +97,18 @@ export class TurnlogChatTransport<M extends UIMessage = UIMessage> implements Ch
       release();
     };
     const begun = begin();
+    link.awaited = begun;
     const aborted = Promise.withResolvers<never>();
     const onAbort = async (): Promise<void> => {
       // The chat is free at once. A prompt on its way is still sent, and then stopped.
       aborted.reject(abortSignal?.reason);
       const done = link.hold();
       const { departures } = link;
-      // `useChat` also aborts when it unmounts, and when it resumes again. Both show within the tick.
+      // `useChat` aborts in the same way when it unmounts, which must end nothing. Only a chat that
+      // is followed says that it has left, and does so within the tick.
       await undefined;
-      const isStop = departures === link.departures;
-      const reply = await begun.catch(() => undefined);
-      if (isStop && reply) await stop(link, reply.promptId).catch(this.#onError);
+      const isStop = link.isFollowed && departures === link.departures;
+      await (isStop ? stop(link, begun).catch(this.#onError) : begun.catch(() => {}));
       end();
       done();
     };

@@ -1,4 +1,3 @@
-import { Chat } from "@ai-sdk/react";
 import {
   lastAssistantMessageIsCompleteWithApprovalResponses,
   lastAssistantMessageIsCompleteWithToolCalls,
@@ -6,7 +5,8 @@ import {
 } from "ai";
 import { streamTurn, TurnlogChatTransport } from "turnlog/ai-sdk";
 import { runTurn, Turnlog } from "turnlog/client";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { CHATS } from "./chats.ts";
 import {
   call,
   client,
@@ -36,7 +36,7 @@ const sendAutomaticallyWhen = (chat) =>
   lastAssistantMessageIsCompleteWithToolCalls(chat);
 
 /** One user's chat, whose pages have a `chat` token, and an agent that takes one turn when told. */
-async function newChat() {
+async function newChat(Chat = CHATS.ai) {
   const [id, agent] = [crypto.randomUUID(), crypto.randomUUID()];
   const { token } = await client.call("token.create", {
     scope: "chat",
@@ -75,162 +75,192 @@ function halting() {
   return { parts: [think("Count."), start, one, promise, two, end], go: resolve };
 }
 
-test("a first message creates the session, and history equals what was streamed", async () => {
-  const { open, reply, history, rpc } = await newChat();
-  expect(await history()).toEqual([]);
-  const chat = open();
-  await chat.resumeStream();
-  const files = [
-    {
-      type: "file",
-      mediaType: "image/png",
-      filename: "a.png",
-      url: "data:image/png;base64,iVBORw==",
-    },
-  ];
-  const sent = chat.sendMessage(
-    { text: "Look", files, metadata: { tab: 1 } },
-    { body: { model: "small" } },
-  );
-  const tools = {
-    look: {
-      inputSchema,
-      execute: () => ({ seen: true }),
-      toModelOutput: () => ({ type: "text", value: "seen" }),
-    },
-    fail: { inputSchema, execute: () => Promise.reject(new Error("no")) },
-  };
-  const source = { type: "source", sourceType: "url", id: "1", url: "https://example.com" };
-  const input = [
-    { type: "tool-input-start", id: "a", toolName: "look" },
-    { type: "tool-input-delta", id: "a", delta: '{"at":1}' },
-  ];
-  const model = scripted(
-    [think("Look."), input, call("a", "look", { at: 1 }), call("b", "fail")],
-    [source, say("A cat.")],
-  );
-  await Promise.all([sent, reply({ model, tools })]);
+describe.each(Object.entries(CHATS))("the chat class of %s", (_name, Chat) => {
+  test("a first message creates the session, and history equals what was streamed", async () => {
+    const { open, reply, history, rpc } = await newChat(Chat);
+    expect(await history()).toEqual([]);
+    const chat = open();
+    await chat.resumeStream();
+    const files = [
+      {
+        type: "file",
+        mediaType: "image/png",
+        filename: "a.png",
+        url: "data:image/png;base64,iVBORw==",
+      },
+    ];
+    const sent = chat.sendMessage(
+      { text: "Look", files, metadata: { tab: 1 } },
+      { body: { model: "small" } },
+    );
+    const tools = {
+      look: {
+        inputSchema,
+        execute: () => ({ seen: true }),
+        toModelOutput: () => ({ type: "text", value: "seen" }),
+      },
+      fail: { inputSchema, execute: () => Promise.reject(new Error("no")) },
+    };
+    const source = { type: "source", sourceType: "url", id: "1", url: "https://example.com" };
+    const input = [
+      { type: "tool-input-start", id: "a", toolName: "look" },
+      { type: "tool-input-delta", id: "a", delta: '{"at":1}' },
+    ];
+    const model = scripted(
+      [think("Look."), input, call("a", "look", { at: 1 }), call("b", "fail")],
+      [source, say("A cat.")],
+    );
+    await Promise.all([sent, reply({ model, tools })]);
 
-  expect(chat.error).toBeUndefined();
-  expect(chat.lastMessage.parts).toMatchObject([
-    { type: "step-start" },
-    { type: "reasoning", text: "Look.", state: "done" },
-    { type: "tool-look", state: "output-available", input: { at: 1 }, output: { seen: true } },
-    { type: "tool-fail", state: "output-error", errorText: "Error: no" },
-    { type: "step-start" },
-    { type: "source-url", url: "https://example.com" },
-    { type: "text", text: "A cat.", state: "done" },
-  ]);
-  expect(promptOf(model, 0)).toEqual(["user: file | Look"]);
-  expect(shape(await validateUIMessages({ messages: await history() }))).toEqual(
-    shape(chat.messages),
-  );
-  expect((await rpc("message.list")).messages[0].metadata.chat.body).toEqual({ model: "small" });
-});
+    expect(chat.error).toBeUndefined();
+    expect(chat.lastMessage.parts).toMatchObject([
+      { type: "step-start" },
+      { type: "reasoning", text: "Look.", state: "done" },
+      { type: "tool-look", state: "output-available", input: { at: 1 }, output: { seen: true } },
+      { type: "tool-fail", state: "output-error", errorText: "Error: no" },
+      { type: "step-start" },
+      { type: "source-url", url: "https://example.com" },
+      { type: "text", text: "A cat.", state: "done" },
+    ]);
+    expect(promptOf(model, 0)).toEqual(["user: file | Look"]);
+    expect(shape(await validateUIMessages({ messages: await history() }))).toEqual(
+      shape(chat.messages),
+    );
+    expect((await rpc("message.list")).messages[0].metadata.chat.body).toEqual({ model: "small" });
+  });
 
-test.each(["during", "after"])(
-  "a reload resumes %s the reply's end, with nothing doubled",
-  async (when) => {
-    const { id, open, answer, newTransport } = await newChat();
+  test.each(["during", "after"])(
+    "a reload resumes %s the reply's end, with nothing doubled",
+    async (when) => {
+      const { id, open, answer, newTransport } = await newChat(Chat);
+      const { parts, go } = halting();
+      const first = open();
+      const done = Promise.all([first.sendMessage({ text: "Count" }), answer(...parts)]);
+      await shows(first, ["Count", "One "], "streaming");
+
+      const transport = newTransport();
+      const second = open({ messages: await transport.history(id) }, transport);
+      expect(texts(second)).toEqual(["Count", "One "]);
+      if (when === "after") await Promise.all([go(), done]);
+      const resumed = second.resumeStream();
+      if (when === "during") await shows(second, ["Count", "One "], "streaming");
+      await Promise.all([go(), done, resumed]);
+      expect(texts(second)).toEqual(["Count", "One two"]);
+      expect(shape(second.messages)).toEqual(shape(first.messages));
+    },
+  );
+
+  test("stop interrupts the turn and keeps its text", async () => {
+    const { follow, answer, history } = await newChat(Chat);
+    const chat = follow();
+    chat.sendMessage({ text: "Count" });
+    const running = answer(...halting().parts);
+    await shows(chat, ["Count", "One "], "streaming");
+    await chat.stop();
+    expect((await running).outcome).toBe("interrupted");
+    expect(texts({ messages: await history() })).toEqual(["Count", "One "]);
+  });
+
+  test("a stop is at once, and ends the turn of a prompt that is still on its way", async () => {
+    const { follow, rpc, newTransport } = await newChat(Chat);
+    const online = Promise.withResolvers();
+    const slow = (url, init) => online.promise.then(() => fetch(url, init));
+    const chat = follow({}, newTransport({ fetch: slow }));
+    chat.sendMessage({ parts: [{ type: "text", text: "Count" }] });
+    await chat.stop();
+    expect(chat.status).toBe("ready");
+    online.resolve();
+    await until(async () =>
+      expect((await rpc("session.get")).turn.last.outcome).toBe("interrupted"),
+    );
+  });
+
+  test("stopping a queued message withdraws it, and spares the other tab's turn", async () => {
+    const { open, answer, rpc } = await newChat(Chat);
     const { parts, go } = halting();
-    const first = open();
-    const done = Promise.all([first.sendMessage({ text: "Count" }), answer(...parts)]);
+    const [first, second] = [open(), open()];
+    first.sendMessage({ text: "Count" });
+    const running = answer(...parts);
     await shows(first, ["Count", "One "], "streaming");
+    second.sendMessage({ text: "Later" });
+    const queued = (length) =>
+      until(async () => expect((await rpc("session.get")).turn.queue).toHaveLength(length));
+    await queued(1);
+    await second.via.stop(second.id);
+    await queued(0);
+    go();
+    expect((await running).outcome).toBe("succeeded");
+    await Promise.all([second.regenerate(), answer(say("Now."))]);
+    expect(texts(second)).toEqual(["Later", "Now."]);
+  });
 
-    const transport = newTransport();
-    const second = open({ messages: await transport.history(id) }, transport);
-    expect(texts(second)).toEqual(["Count", "One "]);
-    if (when === "after") await Promise.all([go(), done]);
-    const resumed = second.resumeStream();
-    if (when === "during") await shows(second, ["Count", "One "], "streaming");
-    await Promise.all([go(), done, resumed]);
-    expect(texts(second)).toEqual(["Count", "One two"]);
-    expect(shape(second.messages)).toEqual(shape(first.messages));
-  },
-);
+  test("leaving a followed chat, as an unmount does, lets the turn go on", async () => {
+    const { follow, answer } = await newChat(Chat);
+    const { parts, go } = halting();
+    const chat = follow();
+    chat.sendMessage({ text: "Count" });
+    const running = answer(...parts);
+    await shows(chat, ["Count", "One "], "streaming");
+    await Promise.all([chat.stop(), chat.leave()]);
+    const back = follow({}, chat.via);
+    await shows(back, ["Count", "One "], "streaming");
+    go();
+    expect((await running).outcome).toBe("succeeded");
+    await shows(back, ["Count", "One two"]);
+  });
 
-test("stop interrupts the turn and keeps its text", async () => {
-  const { open, answer, history } = await newChat();
-  const chat = open();
-  chat.sendMessage({ text: "Count" });
-  const running = answer(...halting().parts);
-  await shows(chat, ["Count", "One "], "streaming");
-  await chat.stop();
-  expect((await running).outcome).toBe("interrupted");
-  expect(texts({ messages: await history() })).toEqual(["Count", "One "]);
-});
+  test("unmounting a chat that is not followed ends nothing, and the transport can stop it", async () => {
+    const { id, open, answer, newTransport } = await newChat(Chat);
+    const { parts, go } = halting();
+    const chat = open();
+    chat.sendMessage({ text: "Count" });
+    const running = answer(...parts);
+    await shows(chat, ["Count", "One "], "streaming");
+    await chat.stop();
+    const back = open({ messages: await chat.via.history(id) }, chat.via);
+    back.resumeStream();
+    await shows(back, ["Count", "One "], "streaming");
+    go();
+    expect((await running).outcome).toBe("succeeded");
+    await shows(back, ["Count", "One two"]);
 
-test("a stop is at once, and ends the turn of a prompt that is still on its way", async () => {
-  const { open, rpc, newTransport } = await newChat();
-  const online = Promise.withResolvers();
-  const slow = (url, init) => online.promise.then(() => fetch(url, init));
-  const chat = open({}, newTransport({ fetch: slow }));
-  chat.sendMessage({ parts: [{ type: "text", text: "Count" }] });
-  await chat.stop();
-  expect(chat.status).toBe("ready");
-  online.resolve();
-  await until(async () => expect((await rpc("session.get")).turn.last.outcome).toBe("interrupted"));
-});
+    for (const via of [back.via, newTransport()]) {
+      const expected = [...texts(back), "Again", "One "];
+      back.sendMessage({ text: "Again" });
+      const again = answer(...halting().parts);
+      await shows(back, expected, "streaming");
+      await via.stop(id);
+      expect((await again).outcome).toBe("interrupted");
+      await shows(back, expected);
+    }
+  });
 
-test("stopping a queued message withdraws it, and spares the other tab's turn", async () => {
-  const { open, answer, rpc } = await newChat();
-  const { parts, go } = halting();
-  const [first, second] = [open(), open()];
-  first.sendMessage({ text: "Count" });
-  const running = answer(...parts);
-  await shows(first, ["Count", "One "], "streaming");
-  second.sendMessage({ text: "Later" });
-  const queued = (length) =>
-    until(async () => expect((await rpc("session.get")).turn.queue).toHaveLength(length));
-  await queued(1);
-  await second.stop();
-  await queued(0);
-  go();
-  expect((await running).outcome).toBe("succeeded");
-  await Promise.all([second.regenerate(), answer(say("Now."))]);
-  expect(texts(second)).toEqual(["Later", "Now."]);
-});
+  test("regenerating and editing rewind, and a second tab sees each step", async () => {
+    const { follow, answer, reply } = await newChat(Chat);
+    const [chat, tab] = [follow(), follow()];
+    const both = (expected, status?) =>
+      Promise.all([chat, tab].map((it) => shows(it, expected, status)));
+    await Promise.all([chat.sendMessage({ text: "A" }), answer(say("a"))]);
+    await Promise.all([chat.sendMessage({ text: "B" }), answer(say("b"))]);
+    await both(["A", "a", "B", "b"]);
 
-test("leaving a followed chat, as an unmount does, lets the turn go on", async () => {
-  const { follow, answer } = await newChat();
-  const { parts, go } = halting();
-  const chat = follow();
-  chat.sendMessage({ text: "Count" });
-  const running = answer(...parts);
-  await shows(chat, ["Count", "One "], "streaming");
-  await Promise.all([chat.stop(), chat.leave()]);
-  const back = follow({}, chat.via);
-  await shows(back, ["Count", "One "], "streaming");
-  go();
-  expect((await running).outcome).toBe("succeeded");
-  await shows(back, ["Count", "One two"]);
-});
+    chat.regenerate();
+    const running = answer(unfinished(say("b2")), never);
+    await both(["A", "a", "B", "b2"], "streaming");
+    await tab.stop();
+    await running;
+    await both(["A", "a", "B", "b2"]);
 
-test("regenerating and editing rewind, and a second tab sees each step", async () => {
-  const { follow, answer, reply } = await newChat();
-  const [chat, tab] = [follow(), follow()];
-  const both = (expected, status?) =>
-    Promise.all([chat, tab].map((it) => shows(it, expected, status)));
-  await Promise.all([chat.sendMessage({ text: "A" }), answer(say("a"))]);
-  await Promise.all([chat.sendMessage({ text: "B" }), answer(say("b"))]);
-  await both(["A", "a", "B", "b"]);
-
-  chat.regenerate();
-  const running = answer(unfinished(say("b2")), never);
-  await both(["A", "a", "B", "b2"], "streaming");
-  await tab.stop();
-  await running;
-  await both(["A", "a", "B", "b2"]);
-
-  const model = scripted([say("a2")], [say("z")]);
-  await Promise.all([tab.regenerate({ messageId: tab.messages[1].id }), reply({ model })]);
-  await both(["A", "a2"]);
-  await Promise.all([
-    chat.sendMessage({ text: "Z", messageId: chat.messages[0].id }),
-    reply({ model }),
-  ]);
-  await both(["Z", "z"]);
-  expect([promptOf(model, 0), promptOf(model, 1)]).toEqual([["user: A"], ["user: Z"]]);
+    const model = scripted([say("a2")], [say("z")]);
+    await Promise.all([tab.regenerate({ messageId: tab.messages[1].id }), reply({ model })]);
+    await both(["A", "a2"]);
+    await Promise.all([
+      chat.sendMessage({ text: "Z", messageId: chat.messages[0].id }),
+      reply({ model }),
+    ]);
+    await both(["Z", "z"]);
+    expect([promptOf(model, 0), promptOf(model, 1)]).toEqual([["user: A"], ["user: Z"]]);
+  });
 });
 
 test("approvals survive a reload, and are answered from the page", async () => {
