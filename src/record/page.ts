@@ -1,4 +1,4 @@
-import { and, between, eq, type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { interpreted } from "../protocol/event-kinds.ts";
 import type { SessionEvent } from "../protocol/events.ts";
@@ -11,6 +11,8 @@ import { events, messages, passages, requests, usage } from "./schema.ts";
 import { passagesOf } from "./search-text.ts";
 
 export type Statement = BatchItem<"sqlite">;
+
+export type Rewind = [from: number, to: number];
 
 const VALUE_BYTES = 4096;
 /** A UTF-16 unit takes at most three bytes. */
@@ -45,13 +47,14 @@ const name = (text: string): string => clip(text, 200).toWellFormed();
 
 /** One batch of a session's changes. Writing it twice gives the same rows. */
 export class Page {
+  /** To erase before the page is written. */
+  readonly rewinds: Rewind[] = [];
   readonly #key: SessionKey;
   readonly #agent: string;
   readonly #rows = { events: [], messages: [], passages: [], usage: [], requests: [] } as Record<
     "events" | "messages" | "passages" | "usage" | "requests",
     string[]
   >;
-  readonly #rewinds: [from: number, to: number][] = [];
   readonly #positions: number[] = [];
   #length = 0;
 
@@ -78,7 +81,7 @@ export class Page {
     if (!fits) this.#length += json.length / 16;
 
     const known = interpreted(event);
-    if (known?.type === "session.rewound") this.#rewinds.push([known.payload.fromSeq, seq]);
+    if (known?.type === "session.rewound") this.rewinds.push([known.payload.fromSeq, seq]);
     if (known?.type === "session.request.opened")
       this.#add("requests", JSON.stringify([seq, known.payload.request.id]));
     const spend = known && spendOf(known);
@@ -121,8 +124,12 @@ export class Page {
 
   statements(db: RecordDatabase): Statement[] {
     const { tenant, id } = this.#key;
-    const own = (table: typeof messages | typeof passages, which: SQL): Statement =>
-      db.delete(table).where(and(eq(table.tenant, tenant), eq(table.sessionId, id), which));
+    const replaced = (table: typeof messages | typeof passages): Statement =>
+      db
+        .delete(table)
+        .where(
+          and(eq(table.tenant, tenant), eq(table.sessionId, id), oneOf(table.seq, this.#positions)),
+        );
     const from = (rows: string[], values: SQL, lead = sql``): SQL[] =>
       [...arraysOf(rows)].map(
         (array) =>
@@ -133,10 +140,7 @@ export class Page {
       nullif(json_remove(value, '$.seq', '$.type', '$.sessionId', '$.eventId', '$.timestamp', '$.payload'), '{}')`);
     const rows = this.#rows;
     return [
-      ...[messages, passages].flatMap((table) => [
-        ...this.#rewinds.map(([first, last]) => own(table, between(table.seq, first, last))),
-        ...(this.#positions.length > 0 ? [own(table, oneOf(table.seq, this.#positions))] : []),
-      ]),
+      ...(this.#positions.length > 0 ? [replaced(messages), replaced(passages)] : []),
       ...from(rows.events, eventValues).map((select) =>
         db.insert(events).select(select).onConflictDoNothing(),
       ),

@@ -1,9 +1,9 @@
-import { and, eq, ne, type SQL, sql } from "drizzle-orm";
+import { and, between, eq, ne, type SQL, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import type { SessionState } from "../protocol/state.ts";
 import { splitTitle } from "../transcript/title.ts";
 import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
-import { ifItFits, type Page } from "./page.ts";
+import { ifItFits, type Page, type Rewind, type Statement } from "./page.ts";
 import { events, messages, passages, requests, sessions, usage } from "./schema.ts";
 import { eraseTreesOf } from "./spawn-trees.ts";
 
@@ -20,6 +20,10 @@ export interface Summary extends SessionState {
 
 /** A large session is erased in steps, each well inside D1's time limit. */
 const ERASE_ROWS = 5000;
+/** Taking a passage out of the search index can take a millisecond, and D1 runs one batch at a time. */
+const ERASE_PASSAGES = 200;
+
+type Content = typeof events | typeof messages | typeof passages | typeof usage | typeof requests;
 
 /** The other sessions of a profile that hold a title; without a number, any title of that base. */
 function holders(key: SessionKey, profile: string, base: string, number?: number): SQL | undefined {
@@ -69,6 +73,7 @@ export class SessionWriter {
 
   /** Writes a page and the session's row at once. A title that is taken comes back numbered. */
   async write(page: Page | undefined, summary: Summary): Promise<string | null> {
+    for (const range of page?.rewinds ?? []) await this.#eraseInSteps([passages, messages], range);
     const { session, turn } = summary;
     const row = {
       ...this.#title(session.title),
@@ -129,25 +134,8 @@ export class SessionWriter {
   }
 
   /** Erases all that was recorded from the log, and keeps the session's row. */
-  async eraseContent(): Promise<void> {
-    const step = (
-      table: typeof events | typeof messages | typeof passages | typeof usage | typeof requests,
-    ) => {
-      const own = and(eq(table.tenant, this.#key.tenant), eq(table.sessionId, this.#key.id));
-      return this.#db
-        .delete(table)
-        .where(and(own, sql`seq in (select seq from ${table} where ${own} limit ${ERASE_ROWS})`));
-    };
-    for (;;) {
-      const results = await this.#db.batch([
-        step(passages),
-        step(messages),
-        step(events),
-        step(usage),
-        step(requests),
-      ]);
-      if (results.every(({ meta }) => meta.changes < ERASE_ROWS)) return;
-    }
+  eraseContent(): Promise<void> {
+    return this.#eraseInSteps([passages, messages, events, usage, requests]);
   }
 
   /** The row goes first: every query joins it, so the rest is out of sight at once. */
@@ -157,6 +145,27 @@ export class SessionWriter {
       this.#db.delete(sessions).where(isSession(this.#key)),
     ]);
     await this.eraseContent();
+  }
+
+  async #eraseInSteps(tables: Content[], range?: Rewind): Promise<void> {
+    const limitOf = (table: Content): number => (table === passages ? ERASE_PASSAGES : ERASE_ROWS);
+    const step = (table: Content): Statement => {
+      const own = and(
+        eq(table.tenant, this.#key.tenant),
+        eq(table.sessionId, this.#key.id),
+        range && between(table.seq, ...range),
+      );
+      return this.#db
+        .delete(table)
+        .where(
+          and(own, sql`seq in (select seq from ${table} where ${own} limit ${limitOf(table)})`),
+        )
+        .returning({ seq: table.seq });
+    };
+    for (let left = tables; left[0]; ) {
+      const results = await this.#db.batch([step(left[0]), ...left.slice(1).map(step)]);
+      left = left.filter((table, index) => results[index].length >= limitOf(table));
+    }
   }
 
   #title(title: string | null): { titleBase: string | null; titleNumber: SQL | null } {

@@ -23,7 +23,11 @@ it("has an API reference that matches the method table: `npm run docs` writes it
 
 it("links only to files and headings that exist", () => {
   const broken = pages.flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)]
+    [
+      ...read(page)
+        .replace(/^```.*?^```/gms, "")
+        .matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g),
+    ]
       .filter(([, path, anchor]) => {
         const target = path ? join(dirname(page), path) : page;
         return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
