@@ -140,3 +140,19 @@ it("asks for a reconnect before its subrequests run out, with every call answere
   expect(await client.closing()).toEqual({ code: 1012 });
   expect((await Promise.all(calls)).every(({ result }) => result)).toBe(true);
 });
+
+it("closes a client that goes on calling and reads nothing, with the code to resume", async () => {
+  const client = await connect(PausableSocket, { perMessageDeflate: false });
+  const { session_id } = await client.call("session.create");
+  client.socket.pause();
+  // A heartbeat's reply waits for no reader, and repeats the call's id.
+  const sent = Array.from({ length: 7 }, (_, n) => `${n}`.padEnd(8_000_000, "."));
+  for (const id of sent) client.send({ id, method: "ping" });
+  await vi.waitFor(async () => {
+    const { sessions } = await call("session.active_list");
+    expect(sessions.map(({ id }) => id)).not.toContain(session_id);
+  }, 15_000);
+  client.socket.resume();
+  expect(await client.closing()).toEqual({ code: 4408 });
+  expect(client.frames.filter(({ result }) => result?.pong).length).toBeLessThan(sent.length);
+});
