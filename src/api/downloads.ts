@@ -4,7 +4,7 @@ import { sessionStub } from "../platform/env.ts";
 import { unwrap } from "../platform/outcome.ts";
 import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
-import { activeKey } from "../record/keys.ts";
+import { hasEnded } from "../record/keys.ts";
 import type { AppEnv } from "./context.ts";
 import { rootKeyOf } from "./credentials.ts";
 import { readSession } from "./forward.ts";
@@ -48,7 +48,7 @@ export const downloadRoutes = new Hono<AppEnv>().get("/downloads/:name{\\w+\\.js
     ({ payload }) => payload.download,
     () => undefined,
   );
-  if (!download || (download.keyId && !(await activeKey(c.env.DB, download.keyId)))) {
+  if (!download || (await hasEnded(c.env.DB, download))) {
     throw new TurnlogError(
       "unauthenticated",
       "this link is not valid, or no longer: call session.save",

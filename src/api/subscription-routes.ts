@@ -6,7 +6,7 @@ import { Follower, type Frame, subscribe } from "../session/follower.ts";
 import { type AppEnv, callerOf } from "./context.ts";
 import { eventStream } from "./event-stream.ts";
 
-export function sessionIdOf(c: Context<AppEnv>): string {
+function sessionIdOf(c: Context<AppEnv>): string {
   const { data } = id.safeParse(c.req.param("id"));
   if (data === undefined)
     throw new TurnlogError("badParams", "the session id in the path is not a valid id");
@@ -38,7 +38,8 @@ export const subscriptionRoutes = new Hono<AppEnv>()
         "expected a WebSocket upgrade; /events serves plain HTTP",
       );
     }
-    return subscribe(env, principal, sessionIdOf(c), cursorOf(c));
+    const webSocket = await subscribe(env, sessionIdOf(c), { principal, cursor: cursorOf(c) });
+    return new Response(null, { status: 101, webSocket });
   })
   .get("/sessions/:id/events", async (c) => {
     const { env, principal, signal } = await callerOf(c);

@@ -14,6 +14,8 @@ export interface Principal {
   scope?: Scope;
   profile?: string;
   sessionId?: string;
+  /** The holder of a session's token chose `profile`, so nobody has vouched for it. */
+  hasChosenProfile?: boolean;
   /** The agent names that a token may pick or work for; `*` stands for any. */
   agents?: string[];
   keyId?: string;
@@ -40,7 +42,15 @@ export function narrow(principal: Principal, profile: string | null | undefined)
   if (principal.profile !== undefined && principal.profile !== profile) {
     throw forbidden("name another profile");
   }
-  return { ...principal, profile };
+  if (principal.profile !== undefined) return principal;
+  return { ...principal, profile, hasChosenProfile: principal.sessionId !== undefined };
+}
+
+/** Refuses to put a new session among those of a person whom the credential does not stand for. */
+export function checkProfile({ hasChosenProfile }: Principal, profile: string): void {
+  if (hasChosenProfile && profile !== DEFAULT_NAME) {
+    throw forbidden("create a session in a profile that its token does not name");
+  }
 }
 
 /** The agent of a session or claim that names none. */

@@ -18,10 +18,9 @@ export const ERRORS = {
   blankValue: [4021, 400],
   titleRefused: [4022, 409],
   sessionInUse: [4023, 409],
-  emptyOneshot: [4030, 400],
+  unusableInput: [4030, 400],
   unknownTemplate: [4031, 400],
   badOneshot: [4032, 400],
-  foreignPath: [4030, 400],
   leaseLost: [4090, 409],
   offsetGap: [4091, 409],
   conflict: [4092, 409],
@@ -78,4 +77,16 @@ export function overLimit(limit: string, max: number, what: string): TurnlogErro
     limit,
     max,
   });
+}
+
+/** Also for a session outside the caller's reach, which must look the same. */
+export function noSession(
+  id: string | undefined,
+  kind: ErrorKind = "unknownSession",
+): TurnlogError {
+  return new TurnlogError(kind, `there is no session "${id}"`);
+}
+
+export function noMessage(id: string): TurnlogError {
+  return new TurnlogError("notFound", `there is no message "${id}"`);
 }

@@ -25,6 +25,17 @@ export const metadata = jsonObject.refine(
   `expected at most ${LIMITS.metadataLength} characters of JSON`,
 );
 
+export const flag = z.boolean().nullish();
+
+/** The same fields, each of which may be null or left out. */
+export function nullish<S extends Record<string, z.ZodType>>(shape: S) {
+  const entries = Object.entries(shape).map(([key, field]) => [
+    key,
+    field.nullish().meta(field.meta() ?? {}),
+  ]);
+  return Object.fromEntries(entries) as { [K in keyof S]: z.ZodOptional<z.ZodNullable<S[K]>> };
+}
+
 /** A string with well-known values. Others are kept. */
 export function openEnum<const T extends string>(...values: T[]): z.ZodType<T | (string & {})> {
   return z.string().meta({ examples: values });

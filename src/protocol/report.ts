@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count } from "./fields.ts";
+import { count, nullish } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
 // What only an agent knows about a session. The service repeats it, and never invents it.
@@ -34,9 +34,9 @@ export const reportedInfo = z.object({
   mcp_servers: z.array(
     z.object({
       name: text,
-      status: text.optional(),
-      tool_count: count.optional(),
-      error: text.optional(),
+      status: text.nullish(),
+      tool_count: count.nullish(),
+      error: text.nullish(),
     }),
   ),
   approval_mode: text,
@@ -49,24 +49,27 @@ export const reportedInfo = z.object({
   update_command: text,
   update_behind: count.optional(),
   desktop_contract: count.optional(),
-  project: z.object({ id: text, slug: text, name: text, primary_path: text.optional() }).optional(),
+  project: z.object({ id: text, slug: text, name: text, primary_path: text.nullish() }).optional(),
   system_prompt: text.optional(),
   credential_warning: text.optional(),
 });
 
-export const agentReport = reportedInfo
-  .extend({
-    context_max: count.describe("The model's context window, in tokens"),
-    context_categories: z
-      .partialRecord(contextCategory, count.max(LIMITS.figure))
-      .describe("Tokens that the agent sends besides the conversation"),
-    context_files: z.array(contextFile),
-    credits_lines: z.array(text),
-    credits_usage_window: z.boolean(),
-    dev_credits_spent_micros: count,
-    active_subagents: count,
-    cost_status: text,
-  })
-  .partial();
+const wholeReport = reportedInfo.extend({
+  context_max: count.describe("The model's context window, in tokens"),
+  context_categories: z
+    .partialRecord(contextCategory, count.max(LIMITS.figure))
+    .describe("Tokens that the agent sends besides the conversation"),
+  context_files: z.array(contextFile),
+  credits_lines: z.array(text),
+  credits_usage_window: z.boolean(),
+  dev_credits_spent_micros: count,
+  active_subagents: count,
+  cost_status: text,
+});
+
+export const agentReport = wholeReport.partial();
+
+/** As the params of `session.report`. */
+export const reportParams = nullish(wholeReport.shape);
 
 export type AgentReport = z.infer<typeof agentReport>;

@@ -1,6 +1,7 @@
 import { waitUntil } from "cloudflare:workers";
 import { eq, sql } from "drizzle-orm";
 import { atMost } from "../platform/waiting.ts";
+import type { Principal } from "../protocol/access.ts";
 import { logFailure } from "../protocol/failure.ts";
 import { openRecord, type RecordDatabase } from "./database.ts";
 import { apiKeys } from "./schema.ts";
@@ -44,6 +45,14 @@ export async function activeKey(binding: D1Database, id: string): Promise<ApiKey
   }
   const key = cache.get(id)?.key;
   return key?.revokedAt === null ? key : undefined;
+}
+
+/** Whether a credential that was accepted earlier has since expired, or been revoked. */
+export async function hasEnded(
+  binding: D1Database,
+  { keyId, expiresAt = Number.POSITIVE_INFINITY }: Pick<Principal, "keyId" | "expiresAt">,
+): Promise<boolean> {
+  return expiresAt <= Date.now() || (keyId !== undefined && !(await activeKey(binding, keyId)));
 }
 
 export async function storeKey(db: RecordDatabase, key: ApiKey): Promise<void> {

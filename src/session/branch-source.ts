@@ -1,5 +1,5 @@
 import { type Body, bodyOf } from "../platform/reply.ts";
-import { TurnlogError } from "../protocol/errors.ts";
+import { noMessage, TurnlogError } from "../protocol/errors.ts";
 import { spokenText } from "../transcript/parts.ts";
 import type { Cut } from "./store/checkpoint.ts";
 import type { Journal } from "./store/journal.ts";
@@ -26,7 +26,7 @@ export interface BranchPage {
 
 function positionOf(journal: Journal, id: string): number {
   const position = journal.messages.positionOf(id);
-  if (position === undefined) throw new TurnlogError("notFound", `there is no message "${id}"`);
+  if (position === undefined) throw noMessage(id);
   return position;
 }
 

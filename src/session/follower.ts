@@ -3,6 +3,7 @@ import { Waiters } from "../platform/waiting.ts";
 import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
+import { hasEnded } from "../record/keys.ts";
 import { isClosingFrame } from "./frames.ts";
 import type { Subscription } from "./session.ts";
 
@@ -13,22 +14,25 @@ const QUEUE_LENGTH = 4 * 1024 * 1024;
 /** How many times in a row a socket may close without bringing anything. */
 const MAX_EMPTY_SOCKETS = 3;
 
-/** Opens a socket on a session. The response holds the client's end. */
+/** Opens a socket on a session, and gives the client's end. */
 export async function subscribe(
   env: Env,
-  principal: Principal,
   sessionId: string,
-  cursor: Cursor,
-): Promise<Response> {
-  const query = new URLSearchParams({
-    for: JSON.stringify({ principal, cursor } satisfies Subscription),
-  });
-  const stub = sessionStub(env, principal.tenant, sessionId);
+  subscription: Subscription,
+): Promise<WebSocket> {
+  const query = new URLSearchParams({ for: JSON.stringify(subscription) });
+  const stub = sessionStub(env, subscription.principal.tenant, sessionId);
   const response = await stub.fetch(`https://session/?${query}`, {
     headers: { upgrade: "websocket" },
   });
   if (!response.webSocket) throw TurnlogError.fromWire(await response.json());
-  return response;
+  return response.webSocket;
+}
+
+interface Source {
+  env: Env;
+  principal: Principal;
+  sessionId: string;
 }
 
 export interface Frame {
@@ -41,9 +45,9 @@ export interface Frame {
  * resumes by itself, so `synced` may come more than once. It ends with the session or the credential.
  */
 export class Follower {
-  /** Set when the session ended the subscription for good. */
+  /** Set when the subscription has ended for good. */
   closeCode: number | undefined;
-  readonly #open: (cursor: Cursor) => Promise<Response>;
+  readonly #source: Source;
   readonly #arrivals = new Waiters();
   readonly #queue: string[] = [];
   readonly #queueLength: number;
@@ -53,12 +57,8 @@ export class Follower {
   #isClosed = false;
   #emptySockets = 0;
 
-  private constructor(
-    open: (cursor: Cursor) => Promise<Response>,
-    cursor: Cursor,
-    queueLength: number,
-  ) {
-    this.#open = open;
+  private constructor(source: Source, cursor: Cursor, queueLength: number) {
+    this.#source = source;
     this.#queueLength = queueLength;
     this.#cursor = cursor;
   }
@@ -71,11 +71,7 @@ export class Follower {
     cursor: Cursor,
     queueLength = QUEUE_LENGTH,
   ): Promise<Follower> {
-    const follower = new Follower(
-      (from) => subscribe(env, principal, sessionId, from),
-      cursor,
-      queueLength,
-    );
+    const follower = new Follower({ env, principal, sessionId }, cursor, queueLength);
     await follower.#connect();
     return follower;
   }
@@ -94,7 +90,7 @@ export class Follower {
           await this.#arrivals.wait(quietMs);
           if (this.#socket && this.#queue.length === 0) yield undefined;
         } else if (++this.#emptySockets <= MAX_EMPTY_SOCKETS) {
-          await this.#connect();
+          await this.#reconnect();
         } else {
           return;
         }
@@ -110,8 +106,15 @@ export class Follower {
     this.#drop();
   }
 
+  /** The session trusts that the credential was just checked, but a reader can stall for any time. */
+  async #reconnect(): Promise<void> {
+    if (await hasEnded(this.#source.env.DB, this.#source.principal)) this.#end(CLOSE.credential);
+    else await this.#connect();
+  }
+
   async #connect(): Promise<void> {
-    const socket = (await this.#open(this.#cursor)).webSocket as WebSocket;
+    const { env, principal, sessionId } = this.#source;
+    const socket = await subscribe(env, sessionId, { principal, cursor: this.#cursor });
     this.#socket = socket;
     socket.addEventListener("message", ({ data }) => {
       if (this.#socket !== socket || isClosingFrame(String(data))) return;
@@ -123,14 +126,19 @@ export class Follower {
     });
     const ended = (code?: number): void => {
       if (this.#socket !== socket) return;
-      if (code === CLOSE.credential || code === CLOSE.gone)
-        [this.closeCode, this.#isClosed] = [code, true];
+      if (code === CLOSE.credential || code === CLOSE.gone) this.#end(code);
       this.#drop();
     };
     socket.addEventListener("close", ({ code }) => ended(code));
     socket.addEventListener("error", () => ended());
     socket.accept();
     if (this.#isClosed) this.#drop();
+  }
+
+  /** What is queued may still be read. */
+  #end(code: number): void {
+    this.closeCode = code;
+    this.#isClosed = true;
   }
 
   #drop(): void {

@@ -1,7 +1,7 @@
 import { NEVER } from "../platform/alarm.ts";
 import type { Env } from "../platform/env.ts";
-import { type Reach, reaches } from "../protocol/access.ts";
-import { TurnlogError } from "../protocol/errors.ts";
+import { checkProfile, type Principal, type Reach, reaches } from "../protocol/access.ts";
+import { noSession, TurnlogError } from "../protocol/errors.ts";
 import type { SessionInfo } from "../protocol/state.ts";
 import { CLOSE } from "../protocol/subscription.ts";
 import { BranchCopy } from "./branch-copy.ts";
@@ -13,6 +13,11 @@ import { Journal } from "./store/journal.ts";
 
 /** An import whose next page has not come for this long is given up. */
 const IMPORT_PATIENCE_MS = 60 * 60_000;
+
+/** How a new session differs from an empty, open one. */
+interface Beginning extends Partial<Omit<Facts, "tenant">> {
+  first?: Command<void>;
+}
 
 interface Held {
   session: LiveSession;
@@ -54,7 +59,8 @@ export class Holder {
   }
 
   /** Stores a session together with its first commit, or nothing. */
-  create(info: SessionInfo, facts: Facts, first: Command<void> = () => undefined): LiveSession {
+  create(creator: Principal, info: SessionInfo, { first, ...given }: Beginning): LiveSession {
+    checkProfile(creator, info.profile);
     if (this.session?.journal.now.facts.stage === "deleting") {
       throw new TurnlogError(
         "unavailable",
@@ -64,16 +70,29 @@ export class Holder {
     if (this.session)
       throw new TurnlogError("conflict", `the session id "${info.session_id}" is taken`);
     const { storage } = this.#ctx;
+    const facts: Facts = {
+      tenant: creator.tenant,
+      stage: "open",
+      origin: { kind: "new" },
+      owesParent: false,
+      ...given,
+    };
     const journal = storage.transactionSync(() => {
       const created = Journal.create(storage, info, facts);
       const draft = created.draft();
-      first(draft);
+      first?.(draft);
       created.commit(draft);
       return created;
     });
     const { session } = this.#hold(journal);
     session.attend();
     return session;
+  }
+
+  /** For a write that makes its session in passing. One that lies outside its reach stays absent. */
+  createForWrite(writer: Principal, info: SessionInfo, first: Command<void>): LiveSession {
+    if (!reaches(writer, this.session?.state.session ?? info)) throw noSession(info.session_id);
+    return this.create(writer, info, { first });
   }
 
   /** Resolves once a branch has all of its history. */
@@ -98,7 +117,9 @@ export class Holder {
 
   #hold(journal: Journal): Held {
     const session = new LiveSession(this.#ctx, this.env, journal);
-    const copy = new BranchCopy(session, () => this.delete());
+    const copy = new BranchCopy(session, async () => {
+      if (this.session === session) await this.delete();
+    });
     const erasure = session.addChore("erasure", {
       dueAt: () => (journal.now.facts.stage === "deleting" ? 0 : NEVER),
       run: async () => {

@@ -19,7 +19,7 @@ export function parentNotice(child: LiveSession): Duty {
       return stage === "open" && owesParent ? 0 : NEVER;
     },
     async run() {
-      const { parent_session_id, kind, fork_message_id } = child.state.session;
+      const { parent_session_id, kind, fork_message_id, profile } = child.state.session;
       const parentSessionId = parent_session_id ?? "";
       const created = {
         childSessionId: child.id,
@@ -27,7 +27,7 @@ export function parentNotice(child: LiveSession): Duty {
         kind: kind ?? "branch",
         ...present({ forkPointMessageId: fork_message_id }),
       };
-      unwrap(await sessionStub(child.env, child.tenant, parentSessionId).adopt(created));
+      unwrap(await sessionStub(child.env, child.tenant, parentSessionId).adopt(created, profile));
       child.commit(() => undefined, { facts: { owesParent: false } });
     },
   };

@@ -1,7 +1,7 @@
 import { Alarm, NEVER } from "../platform/alarm.ts";
 import type { Env } from "../platform/env.ts";
 import { atMost, Waiters } from "../platform/waiting.ts";
-import { TurnlogError } from "../protocol/errors.ts";
+import { noSession } from "../protocol/errors.ts";
 import type { SessionChanges } from "../protocol/events.ts";
 import type { SessionState } from "../protocol/state.ts";
 import { openRecord } from "../record/database.ts";
@@ -87,7 +87,7 @@ export class LiveSession {
   /** Runs a command and stores its effect, all or nothing. Callers are answered through `write`. */
   commit<R>(command: Command<R>, amendment?: Amendment): R {
     if (this.journal.now.facts.stage === "deleting") {
-      throw new TurnlogError("unknownSession", `there is no session "${this.id}"`);
+      throw noSession(this.id);
     }
     const draft = this.journal.draft();
     const result = command(draft);
@@ -120,6 +120,12 @@ export class LiveSession {
     const marked = this.outbox.mark();
     if (running.length > 0) await atMost(PEER_WAIT_MS, Promise.all(running));
     await marked;
+    this.requireStored();
+  }
+
+  /** Call after a wait, before reading: an erased session's tables are gone, or a later session's. */
+  requireStored(): void {
+    if (this.#isRetired) throw noSession(this.id);
   }
 
   update(changes: SessionChanges): void {
@@ -133,6 +139,7 @@ export class LiveSession {
 
   /** Erases the log, and keeps the session. */
   eraseLog(): void {
+    this.requireStored();
     const { epoch } = this.journal.now;
     this.journal.erase();
     this.viewers.reset(epoch);

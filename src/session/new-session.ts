@@ -6,7 +6,6 @@ import { splitTitle } from "../transcript/title.ts";
 import { NO_USAGE } from "../transcript/usage.ts";
 import { liveInfoOf } from "./live-info.ts";
 import type { LiveSession } from "./live-session.ts";
-import type { Facts } from "./store/checkpoint.ts";
 
 /** A creation waits this long to learn whether its title is free. Later, a taken one is numbered. */
 const TITLE_WAIT_MS = 2000;
@@ -57,10 +56,6 @@ export function inherited(parent: SessionInfo): Settings {
 /** The record gives it the next free number. */
 export function branchTitle(parent: SessionInfo): string {
   return splitTitle(parent.title ?? "branch").base;
-}
-
-export function newFacts({ tenant }: Principal, facts: Partial<Facts> = {}): Facts {
-  return { tenant, stage: "open", origin: { kind: "new" }, owesParent: false, ...facts };
 }
 
 /** Resolves once a new session is in lists, under its final title. */

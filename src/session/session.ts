@@ -187,9 +187,9 @@ export class Session extends DurableObject<Env> {
     return attempt("branchPage", () => branchPage(this.#require({}).journal, range, after));
   }
 
-  adopt(created: CorePayloads["branch.created"]): Promise<Outcome<void>> {
+  adopt(created: CorePayloads["branch.created"], profile: string): Promise<Outcome<void>> {
     return attempt("adopt", () =>
-      this.#holder.visible({})?.write((draft) => logChild(draft, created)),
+      this.#holder.visible({ profile })?.write((draft) => logChild(draft, created)),
     );
   }
 

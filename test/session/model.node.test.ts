@@ -57,6 +57,26 @@ function holdModel() {
 }
 
 describe("session.compress with a model", () => {
+  it.for([
+    ["fails", false],
+    ["fails", true],
+    ["answers", true],
+  ])("finds a session absent that is deleted before the model %s (id reused: %s)", async (row) => {
+    const [ending, isReused] = row;
+    const { session_id, compress } = await conversation();
+    const { promise, resolve } = Promise.withResolvers();
+    model.script = () => promise;
+    const outcome = compress().catch((error) => error);
+    await asked(1);
+    await call("session.delete", { session_id });
+    if (isReused) {
+      await call("session.create", { session_id, profile: "another" });
+      await call("session.report", { session_id, system_prompt: PRIVATE });
+    }
+    resolve(ending === "fails" ? { status: 400 } : "SUMMARY");
+    expect(await outcome).toMatchObject({ code: 4001 });
+  });
+
   it("summarises the older turns, and then builds on that summary", async () => {
     const { compress, context, session_id } = await conversation();
     await compress({ focus_topic: "the schema" });

@@ -296,3 +296,10 @@ describe("getEventsBySessions", () => {
     expect(eventsBySession.s).toEqual([{ ...large, seq: 1 }]);
   });
 });
+
+it("lets no batch log a core event that nothing has judged", async () => {
+  const api = await newTenant();
+  const changes = [{ op: "event", type: "turn.completed", payload: {} }];
+  const refusal = await api.refusal("message.batch", { session_id: await api.session(), changes });
+  expect(refusal).toMatchObject({ status: 400, data: { field: "changes[0].type" } });
+});

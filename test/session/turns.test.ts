@@ -302,3 +302,27 @@ describe("a request", () => {
     );
   });
 });
+
+it("finds a prompt by its number without loading the replies before it", async () => {
+  for (const word of ["one", "two"]) await api.exchange(session_id, word, `${word}!`);
+  await api.call("session.list");
+  await api.sql(session_id, "update messages set body = 'unreadable' where body like '%one!%'");
+  await call("prompt.submit", {
+    text: "three",
+    truncate_before_user_ordinal: 1,
+    confirm_truncate: true,
+  });
+  expect(gist((await call("message.list", { type: "user" })).messages)).toEqual(["one", "three"]);
+});
+
+it("keeps what an agent reported when a later report has null there", async () => {
+  await call("session.report", { version: "1", context_max: 100 });
+  const mcp_servers = [{ name: "files", error: null }];
+  expect(
+    await call("session.report", { version: null, context_max: null, mcp_servers }),
+  ).toMatchObject({
+    version: "1",
+    usage: { context_max: 100 },
+    mcp_servers,
+  });
+});

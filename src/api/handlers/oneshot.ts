@@ -39,7 +39,7 @@ function wordingOf(params: Params<"llm.oneshot">): Wording {
   const instructions = params.instructions?.trim() || undefined;
   if (params.input?.trim()) return { instructions, prompt: params.input };
   if (instructions) return { instructions: undefined, prompt: instructions };
-  throw new TurnlogError("emptyOneshot", "expected `template`, `instructions` or `input`");
+  throw new TurnlogError("unusableInput", "expected `template`, `instructions` or `input`");
 }
 
 /** Null for an unknown session. */

@@ -1,24 +1,31 @@
-import { DEFAULT_NAME, type Principal } from "../../protocol/access.ts";
+import { DEFAULT_NAME } from "../../protocol/access.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import { id as sessionId } from "../../protocol/fields.ts";
 import { newSessionId } from "../../protocol/ids.ts";
 import { openRecord } from "../../record/database.ts";
 import { sessionOfRequest } from "../../record/sessions.ts";
-import { catchUp, forward } from "../forward.ts";
-import type { WorkerHandlers } from "./handler.ts";
+import { catchUp, forward, readSession } from "../forward.ts";
+import type { Caller, WorkerHandlers } from "./handler.ts";
 
 // The methods whose session must first be named or found.
 
-function freshId(
-  { tenant, profile = DEFAULT_NAME }: Principal,
+/** A key belongs to the new session's profile, which for a child is its parent's. */
+async function freshId(
+  { env, principal }: Caller,
   key: string | null | undefined,
+  parentId?: string | null,
 ): Promise<string> {
-  return newSessionId(tenant, profile, key);
+  const asksParent = key != null && parentId != null && principal.profile === undefined;
+  const owner = asksParent ? (await readSession(env, principal, parentId)).session : principal;
+  return newSessionId(principal.tenant, owner.profile ?? DEFAULT_NAME, key);
 }
 
 export const routingHandlers = {
-  async "session.create"(params, { env, principal }) {
-    const session_id = params.session_id ?? (await freshId(principal, params.idempotency_key));
+  async "session.create"(params, caller) {
+    const { env, principal } = caller;
+    const session_id =
+      params.session_id ??
+      (await freshId(caller, params.idempotency_key, params.parent_session_id));
     return forward(env, session_id, {
       method: "session.create",
       params: { ...params, session_id },
@@ -26,7 +33,8 @@ export const routingHandlers = {
     });
   },
 
-  async "session.import"(params, { env, principal }) {
+  async "session.import"(params, caller) {
+    const { env, principal } = caller;
     const into = (session_id: string): ReturnType<typeof forward> =>
       forward(env, session_id, {
         method: "session.import",
@@ -40,7 +48,7 @@ export const routingHandlers = {
     } catch (error) {
       if (!(error instanceof TurnlogError && error.kind === "conflict")) throw error;
     }
-    return into(await freshId(principal, params.idempotency_key));
+    return into(await freshId(caller, params.idempotency_key));
   },
 
   async "request.answer"(params, { env, principal }) {

@@ -1,6 +1,6 @@
 import { RawJson } from "../../platform/reply.ts";
 import { DEFAULT_NAME, forbidden } from "../../protocol/access.ts";
-import { TurnlogError } from "../../protocol/errors.ts";
+import { noSession, TurnlogError } from "../../protocol/errors.ts";
 import { randomHex, sha256 } from "../../protocol/ids.ts";
 import { openRecord } from "../../record/database.ts";
 import { listTrees, loadTree, saveTree } from "../../record/spawn-trees.ts";
@@ -20,7 +20,7 @@ export const spawnTreeHandlers = {
       ? await unlessAbsent(readSession(env, principal, sessionId))
       : undefined;
     if (!owner && principal.sessionId !== undefined) {
-      throw new TurnlogError("unknownSession", `there is no session "${sessionId}"`);
+      throw noSession(sessionId);
     }
     const profile = owner?.session.profile ?? principal.profile ?? DEFAULT_NAME;
     const identity = JSON.stringify([profile, sessionId, params.idempotency_key ?? randomHex(32)]);
@@ -42,7 +42,7 @@ export const spawnTreeHandlers = {
 
   async "spawn_tree.load"({ path }, { env, principal }) {
     if (!PATH.test(path.trim())) {
-      throw new TurnlogError("foreignPath", "path: expected a path from spawn_tree.save");
+      throw new TurnlogError("unusableInput", "path: expected a path from spawn_tree.save");
     }
     const tree = await loadTree(openRecord(env.DB), principal, path.trim());
     if (!tree) throw new TurnlogError("missingTree", "path: there is no such spawn tree");

@@ -8,7 +8,7 @@ import { TurnlogError } from "../../protocol/errors.ts";
 import { randomHex, sha256 } from "../../protocol/ids.ts";
 import { CLOSE } from "../../protocol/subscription.ts";
 import { openRecord } from "../../record/database.ts";
-import { activeKey } from "../../record/keys.ts";
+import { hasEnded } from "../../record/keys.ts";
 import { spendTicket, storeTicket } from "../../record/tickets.ts";
 import { clip } from "../../transcript/title.ts";
 import { Gateway } from "./gateway.ts";
@@ -24,7 +24,7 @@ const hashOf = (env: Env, ticket: string): Promise<string> =>
 async function callerWith(c: Context<AppEnv>, ticket: string | undefined): Promise<Caller> {
   if (ticket === undefined) return callerOf(c);
   const principal = await spendTicket(openRecord(c.env.DB), await hashOf(c.env, ticket));
-  if (!principal || (principal.keyId && !(await activeKey(c.env.DB, principal.keyId)))) {
+  if (!principal || (await hasEnded(c.env.DB, principal))) {
     throw new TurnlogError("unauthenticated", "the ticket is unknown, used or expired");
   }
   return callerAs(c, principal);

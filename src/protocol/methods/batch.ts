@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { checkAgent } from "../access.ts";
+import { coreEvents } from "../core-events.ts";
 import { count, id, jsonObject, metadata } from "../fields.ts";
 import { LIMITS } from "../limits.ts";
 import { message, native, part, structuredError, tokenUsage, toolContent } from "../messages.ts";
@@ -34,7 +35,10 @@ const change = z.discriminatedUnion("op", [
   variant("clear", {}).describe("Remove every message, and forget every `operation`"),
   variant("event", {
     event_id: id.optional().describe("One that is taken fails the batch, and is in `data.taken`"),
-    type: id.regex(/^(?!session\.|user_message\.sent$)/, "expected a type of your own"),
+    type: id.refine(
+      (type) => !type.startsWith("session.") && !Object.hasOwn(coreEvents, type),
+      "expected a type of your own",
+    ),
     payload: jsonObject,
   }).describe("Log an event of your own"),
   variant("set", { title: titleInput.optional(), metadata: metadata.optional() }).describe(

@@ -1,14 +1,13 @@
 import { z } from "zod";
 import { branchKind } from "../core-events.ts";
 import { TurnlogError } from "../errors.ts";
-import { count, epochMs, id, jsonObject } from "../fields.ts";
+import { count, epochMs, flag, id, jsonObject } from "../fields.ts";
 import { seconds } from "../hermes.ts";
 import { anyProfile, MAY, method } from "../method.ts";
 import { turnStatus, usageTotals } from "../state.ts";
 
 // The calls across sessions, answered from the D1 record.
 
-const flag = z.boolean().nullish();
 const cursor = (pattern: RegExp) =>
   z.string().regex(pattern, "expected a cursor from `next_cursor`").nullish();
 const instant = z

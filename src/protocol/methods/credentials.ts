@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { scope } from "../access.ts";
 import { TurnlogError } from "../errors.ts";
-import { epochMs, id } from "../fields.ts";
+import { epochMs, flag, id } from "../fields.ts";
 import { anyProfile, idempotent, MAY, method } from "../method.ts";
 
 export const credentialMethods = {
@@ -40,7 +40,7 @@ export const credentialMethods = {
     params: anyProfile.extend({
       scope,
       session_id: id.nullish(),
-      all_profiles: z.boolean().nullish().describe("Reach the whole tenant, as an operator does"),
+      all_profiles: flag.describe("Reach the whole tenant, as an operator does"),
       agents: z.array(id).max(20).nullish().describe("The agents that it may pick; `*` for any"),
       ttl_s: z
         .int()

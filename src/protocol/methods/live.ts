@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { TurnlogError } from "../errors.ts";
-import { count, id, jsonObject } from "../fields.ts";
+import { count, flag, id, jsonObject } from "../fields.ts";
 import { contextSource, liveInfo, liveUsage, seconds, transcriptRow } from "../hermes.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
-import { agentReport, contextFile } from "../report.ts";
+import { agentReport, contextFile, reportParams } from "../report.ts";
 import { turnStatus } from "../state.ts";
 import { directory } from "./sessions.ts";
 
 // Hermes' calls that open, describe and arrange one session.
 
-const flag = z.boolean().nullish();
 const text = z.string();
 const cols = count.nullish();
 
@@ -156,7 +155,7 @@ export const liveMethods = {
     summary: "Tell the service what only an agent knows. Each key given replaces its last value.",
     may: MAY.agent,
     params: inSession.extend({
-      ...agentReport.shape,
+      ...reportParams,
       branch: id.or(z.literal("")).nullish().describe("The git branch; empty for none"),
       git_repo_root: directory.nullish(),
       ...idempotent,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, id, jsonObject, sqlText } from "../fields.ts";
+import { count, flag, id, jsonObject, sqlText } from "../fields.ts";
 import { seconds } from "../hermes.ts";
 import { anyProfile, idempotent, MAY, method } from "../method.ts";
 import { turnStatus } from "../state.ts";
@@ -79,7 +79,7 @@ export const overviewMethods = {
     may: MAY.read,
     params: anyProfile.extend({
       session_id: id.or(z.literal("")).nullish(),
-      cross_session: z.boolean().nullish(),
+      cross_session: flag,
       limit: count.nullish().describe("Default 50; 1000 at most"),
     }),
     result: z.object({ entries: z.array(tree.extend({ path: text, count })) }),
@@ -106,7 +106,7 @@ export const overviewMethods = {
   "client.capabilities": method({
     summary: "On the gateway socket, ask to be sent agents' requests.",
     may: MAY.read,
-    params: z.strictObject({ server_requests: z.boolean().nullish() }),
+    params: z.strictObject({ server_requests: flag }),
     result: z.object({ server_requests: z.array(text) }),
   }),
 };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { checkAgent } from "../access.ts";
 import { TurnlogError } from "../errors.ts";
-import { count, id, jsonObject, metadata } from "../fields.ts";
+import { count, flag, id, jsonObject, metadata } from "../fields.ts";
 import { LIMITS } from "../limits.ts";
 import { attachments } from "../messages.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
@@ -9,8 +9,6 @@ import { joinParts, promptParts } from "../prompt-parts.ts";
 import { modelChoice } from "../state.ts";
 
 // What people do to a turn.
-
-const flag = z.boolean().nullish();
 
 export const promptFields = {
   text: z.string(),
@@ -50,7 +48,7 @@ function correction(summary: string) {
   });
 }
 
-export const approvalChoice = z.enum(["once", "session", "always", "deny"]);
+const approvalChoice = z.enum(["once", "session", "always", "deny"]);
 
 export const promptMethods = {
   "prompt.submit": method({
@@ -60,7 +58,7 @@ export const promptMethods = {
       ...promptFields,
       text: z.union([z.string(), promptParts]).describe("Text, or text and image parts"),
       display_kind: id.nullish().describe("`hidden` keeps the prompt from people"),
-      queued: z.boolean().nullish().describe("When busy, only queue, whatever `when_busy` says"),
+      queued: flag.describe("When busy, only queue, whatever `when_busy` says"),
       when_busy: z.enum(["queue", "steer", "redirect"]).nullish().describe("Default `queue`"),
       truncate_before_message_id: id
         .nullish()
@@ -121,7 +119,7 @@ export const promptMethods = {
     may: MAY.chat,
     params: inSession.extend({
       choice: approvalChoice.nullish().describe("Default `deny`"),
-      all: z.boolean().nullish(),
+      all: flag,
       request_id: id.nullish(),
       ...idempotent,
     }),

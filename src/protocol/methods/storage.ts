@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TurnlogError } from "../errors.ts";
 import { sessionEvent, storageEvent } from "../events.ts";
-import { count, id } from "../fields.ts";
+import { count, flag, id } from "../fields.ts";
 import { LIMITS } from "../limits.ts";
 import { idempotent, MAY, method } from "../method.ts";
 
@@ -48,7 +48,7 @@ export const storageMethods = {
             .nullish(),
           limit: limit.describe("Default 100"),
           types: z.array(z.string()).max(LIMITS.batchEvents).nullish(),
-          includeReasoning: z.boolean().nullish(),
+          includeReasoning: flag,
           order: z.enum(["asc", "desc"]).nullish(),
         })
         .nullish(),

@@ -1,15 +1,13 @@
 import { z } from "zod";
 import { forbidden } from "../access.ts";
 import { TurnlogError } from "../errors.ts";
-import { count, figure, id, jsonObject } from "../fields.ts";
+import { count, figure, flag, id, jsonObject } from "../fields.ts";
 import { liveInfo, liveUsage, transcriptRow } from "../hermes.ts";
 import { message, modelRef, tokenUsage } from "../messages.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
 import { leaseIfHeld } from "./messages.ts";
 
 // The calls that may use the deployment's own model.
-
-const flag = z.boolean().nullish();
 
 const compressOutcome = z.object({
   status: z.enum(["compressed", "aborted", "planned"]),

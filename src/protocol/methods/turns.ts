@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { checkAgent } from "../access.ts";
 import { turnEvent } from "../events.ts";
-import { count, epochMs, id, jsonObject } from "../fields.ts";
+import { count, epochMs, flag, id, jsonObject } from "../fields.ts";
 import { LEASE_MS, LIMITS } from "../limits.ts";
 import { message, structuredError, userMessage } from "../messages.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
@@ -59,7 +59,7 @@ const turnOrNone = z.union([turn, z.object({ turn_id: z.null() })]);
 const taking = {
   agent: id.nullish(),
   lease_ms: z.int().min(LEASE_MS.min).max(LEASE_MS.max).nullish().describe("Default 30000"),
-  context: z.boolean().nullish().describe("False leaves the context out"),
+  context: flag.describe("False leaves the context out"),
   ...idempotent,
 };
 
@@ -78,7 +78,10 @@ export const turnMethods = {
       ...taking,
     }),
     result: turnOrNone,
-    check: ({ prompt }) => (prompt ? checkPrompt(prompt) : undefined),
+    check({ prompt, agent }, principal) {
+      if (prompt) checkPrompt(prompt);
+      if (agent != null) checkAgent(principal, agent);
+    },
   }),
   "turn.claim": method({
     summary: "Take the oldest waiting turn of any session of an agent.",
@@ -122,10 +125,7 @@ export const turnMethods = {
         .max(365 * 86_400_000)
         .nullish()
         .describe("Default: 5 minutes while the lease is held, none once the turn is suspended"),
-      suspend: z
-        .boolean()
-        .nullish()
-        .describe("Give the lease back until every request is answered"),
+      suspend: flag.describe("Give the lease back until every request is answered"),
       ...idempotent,
     }),
     result: z.object({ request_id: z.string() }),
@@ -146,7 +146,7 @@ export const turnMethods = {
     params: z.strictObject({
       agent: id.nullish(),
       url: z.url({ protocol: /^https?$/ }).max(2000),
-      rotate: z.boolean().nullish().describe("Replace the secret, which is otherwise kept"),
+      rotate: flag.describe("Replace the secret, which is otherwise kept"),
     }),
     result: z.object({ agent: z.string(), url: z.string(), secret: z.string() }),
   }),

@@ -71,6 +71,7 @@ async function fromModel(session: LiveSession, text: string, request: Request): 
     };
   } finally {
     cancel.abort();
+    session.requireStored();
   }
 }
 

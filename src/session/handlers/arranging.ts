@@ -88,7 +88,7 @@ export const arrangingHandlers = {
     await session.write((draft) =>
       draft.once("report", idempotency_key, () => {
         const last = reportOf(journal, {});
-        const report = { ...last, ...given };
+        const report = { ...last, ...present(given) };
         const json = JSON.stringify(report);
         if (json.length > LIMITS.reportLength) {
           throw overLimit(

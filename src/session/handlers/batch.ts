@@ -1,5 +1,4 @@
-import { reaches } from "../../protocol/access.ts";
-import { overLimit, TurnlogError } from "../../protocol/errors.ts";
+import { noSession, overLimit, TurnlogError } from "../../protocol/errors.ts";
 import { present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { BatchChange } from "../../protocol/methods/batch.ts";
@@ -8,7 +7,7 @@ import { fitTitle } from "../../transcript/title.ts";
 import { extend, settle } from "../amendments.ts";
 import { seqOfEventId, writeStorageEvents } from "../caller-events.ts";
 import type { Draft } from "../draft.ts";
-import { newFacts, newInfo } from "../new-session.ts";
+import { newInfo } from "../new-session.ts";
 import { updateContent } from "../turn/content.ts";
 import { requireWriter } from "../turn/lease.ts";
 import { rewind } from "../turn/user-commands.ts";
@@ -106,16 +105,15 @@ export const batchHandlers = {
       return session.write((draft) => run(draft, batch, stored));
     }
     const { session_id, create } = batch;
+    if (!create) throw noSession(session_id);
     const info = newInfo(session_id, principal, {
       ...create,
-      title: fitTitle(create?.title),
-      kind: create?.parent_session_id == null ? null : "subagent",
+      title: fitTitle(create.title),
+      kind: create.parent_session_id == null ? null : "subagent",
     });
-    if (!create || !reaches(principal, holder.session?.state.session ?? info)) {
-      throw new TurnlogError("unknownSession", `there is no session "${session_id}"`);
-    }
+
     let result!: Result<"message.batch">;
-    const created = holder.create(info, newFacts(principal), (draft) => {
+    const created = holder.createForWrite(principal, info, (draft) => {
       result = run(draft, batch, new Set());
     });
     await created.announced();

@@ -19,7 +19,6 @@ import {
   inherited,
   introduce,
   madeResult,
-  newFacts,
   newInfo,
   type Settings,
 } from "../new-session.ts";
@@ -85,12 +84,13 @@ export async function becomeBranch(holder: Holder, order: BranchOrder): Promise<
       throw new TurnlogError("branchFailed", "name: another session has this title");
     }
   }
-  const facts = newFacts(principal, {
-    stage: "filling",
-    origin: { kind: "branch", cut },
-    owesParent: true,
-  });
-  const made = holder.within(principal) ?? holder.create(info, facts);
+  const made =
+    holder.within(principal) ??
+    holder.create(principal, info, {
+      stage: "filling",
+      origin: { kind: "branch", cut },
+      owesParent: true,
+    });
   const isRepeat =
     made.journal.now.facts.origin.kind === "branch" &&
     made.state.session.parent_session_id === info.parent_session_id;

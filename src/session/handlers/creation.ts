@@ -1,21 +1,14 @@
 import { sessionStub } from "../../platform/env.ts";
 import { unwrap } from "../../platform/outcome.ts";
 import type { Principal } from "../../protocol/access.ts";
-import { TurnlogError } from "../../protocol/errors.ts";
+import { noSession, TurnlogError } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import type { SessionInfo } from "../../protocol/state.ts";
 import { fitTitle } from "../../transcript/title.ts";
 import type { Holder } from "../holder.ts";
 import type { LiveSession } from "../live-session.ts";
 import { rowsJson } from "../message-reads.ts";
-import {
-  branchTitle,
-  inherited,
-  introduce,
-  madeResult,
-  newFacts,
-  newInfo,
-} from "../new-session.ts";
+import { branchTitle, inherited, introduce, madeResult, newInfo } from "../new-session.ts";
 import { seedMessage } from "../seeds.ts";
 import { importedActivity, importedSettings, importMessages, importTotals } from "../transfer.ts";
 import type { HolderHandlers } from "./handler.ts";
@@ -46,40 +39,30 @@ function create(
   principal: Principal,
   parent?: SessionInfo,
 ): LiveSession {
-  const {
-    agent,
-    metadata,
-    source,
-    model,
-    provider,
-    reasoning_effort,
-    cols,
-    hidden,
-    close_on_disconnect,
-  } = params;
   const seeds = params.messages ?? [];
   const isBranch = parent && seeds.length > 0;
   const info = newInfo(params.session_id ?? "", principal, parent ? inherited(parent) : {}, {
-    ...{
-      agent,
-      metadata,
-      source,
-      model,
-      provider,
-      reasoning_effort,
-      cols,
-      hidden,
-      close_on_disconnect,
-    },
+    agent: params.agent,
+    metadata: params.metadata,
+    source: params.source,
+    model: params.model,
+    provider: params.provider,
+    reasoning_effort: params.reasoning_effort,
+    cols: params.cols,
+    hidden: params.hidden,
+    close_on_disconnect: params.close_on_disconnect,
     cwd: params.cwd?.trim() || null,
     service_tier: serviceTier(params),
     title: isBranch ? branchTitle(parent) : fitTitle(params.title),
     kind: parent && (params.kind ?? (isBranch ? "branch" : "subagent")),
   });
-  return holder.create(info, newFacts(principal, { owesParent: parent !== undefined }), (draft) => {
-    for (const message of seeds.flatMap((seed) => seedMessage(seed, info) ?? [])) {
-      draft.emit("session.message.appended", { message });
-    }
+  return holder.create(principal, info, {
+    owesParent: parent !== undefined,
+    first(draft) {
+      for (const message of seeds.flatMap((seed) => seedMessage(seed, info) ?? [])) {
+        draft.emit("session.message.appended", { message });
+      }
+    },
   });
 }
 
@@ -112,9 +95,11 @@ function importing(
     received: params.messages.length,
     throughSeq: 0,
   } as const;
-  return holder.create(info, newFacts(principal, { stage: "filling", origin: started }), (draft) =>
-    importMessages(draft, params.messages),
-  );
+  return holder.create(principal, info, {
+    stage: "filling",
+    origin: started,
+    first: (draft) => importMessages(draft, params.messages),
+  });
 }
 
 export const creationHandlers = {
@@ -173,7 +158,7 @@ export const creationHandlers = {
   async "session.delete"(holder, { session_id }, principal) {
     const session = holder.within(principal);
     if (!session || session.journal.now.facts.stage === "filling") {
-      throw new TurnlogError("notStored", `there is no session "${session_id}"`);
+      throw noSession(session_id, "notStored");
     }
     if (session.state.turn.current) {
       throw new TurnlogError(

@@ -1,7 +1,7 @@
 import { type Body, encode } from "../../platform/reply.ts";
 import type { Principal } from "../../protocol/access.ts";
 import { type Call, targetOf } from "../../protocol/admit.ts";
-import { TurnlogError } from "../../protocol/errors.ts";
+import { noSession, TurnlogError } from "../../protocol/errors.ts";
 import type { Method } from "../../protocol/method.ts";
 import { type MethodName, methods } from "../../protocol/methods/index.ts";
 import type { Holder } from "../holder.ts";
@@ -63,6 +63,6 @@ export async function handle(holder: Holder, call: Call): Promise<Body> {
     (session && onSession[method]?.(session, params, principal));
   // A read is encoded in the same turn as it was made, so that its parts agree.
   if (reply) return encode(reply instanceof Promise ? await reply : reply);
-  const { absent = "unknownSession" }: Method = methods[method];
-  throw new TurnlogError(absent, `there is no session "${targetOf(call)}"`);
+  const { absent }: Method = methods[method];
+  throw noSession(targetOf(call), absent);
 }

@@ -1,5 +1,5 @@
 import { rawArray } from "../../platform/reply.ts";
-import { TurnlogError } from "../../protocol/errors.ts";
+import { noMessage } from "../../protocol/errors.ts";
 import type { Params, Result } from "../../protocol/methods/index.ts";
 import { displayKind } from "../../transcript/parts.ts";
 import type { Draft } from "../draft.ts";
@@ -41,7 +41,7 @@ export const messageHandlers = {
 
   "message.get"({ journal }, { message_id }) {
     const message = journal.messages.find(message_id)?.message;
-    if (!message) throw new TurnlogError("notFound", `there is no message "${message_id}"`);
+    if (!message) throw noMessage(message_id);
     return { message };
   },
 

@@ -1,11 +1,11 @@
 import { rawArray } from "../../platform/reply.ts";
-import { type Principal, reaches } from "../../protocol/access.ts";
+import type { Principal } from "../../protocol/access.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import type { StorageEvent } from "../../protocol/events.ts";
 import { writeStorageEvents } from "../caller-events.ts";
 import { eventPage, eventsById } from "../event-reads.ts";
 import type { Holder } from "../holder.ts";
-import { newFacts, newInfo } from "../new-session.ts";
+import { newInfo } from "../new-session.ts";
 import type { HolderHandlers } from "./handler.ts";
 
 async function append(
@@ -22,11 +22,9 @@ async function append(
     return { success: true };
   }
   const info = newInfo(events[0]?.sessionId ?? "", principal);
-  if (!reaches(principal, holder.session?.state.session ?? info)) {
-    throw new TurnlogError("unknownSession", `there is no session "${info.session_id}"`);
-  }
+
   await holder
-    .create(info, newFacts(principal), (draft) => writeStorageEvents(draft, events, new Set()))
+    .createForWrite(principal, info, (draft) => writeStorageEvents(draft, events, new Set()))
     .announced();
   return { success: true };
 }

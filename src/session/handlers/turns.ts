@@ -1,6 +1,8 @@
 import { rawArray } from "../../platform/reply.ts";
+import { checkAgent } from "../../protocol/access.ts";
 import { approvalOf } from "../../transcript/hermes-view.ts";
 import { contextJson } from "../message-reads.ts";
+import { numberedPrompt } from "../numbered-prompt.ts";
 import { appendToTurn, ask, completeTurn, startTurn, waitLimit } from "../turn/agent-commands.ts";
 import { requireLease } from "../turn/lease.ts";
 import { signalsOf } from "../turn/signals.ts";
@@ -15,7 +17,8 @@ import {
 import type { SessionHandlers } from "./handler.ts";
 
 export const turnHandlers = {
-  async "turn.start"(session, params) {
+  async "turn.start"(session, params, principal) {
+    checkAgent(principal, session.state.session.agent);
     const turn = await session.write((draft) => startTurn(draft, params));
     if (!turn) return { turn_id: null };
     return {
@@ -43,7 +46,10 @@ export const turnHandlers = {
   "turn.ask": (session, params) => session.write((draft) => ask(draft, params)),
   "turn.complete": (session, params) => session.write((draft) => completeTurn(draft, params)),
 
-  "prompt.submit": (session, params) => session.write((draft) => submitPrompt(draft, params)),
+  "prompt.submit": (session, params) =>
+    session.write((draft) =>
+      submitPrompt(draft, params, () => numberedPrompt(session.journal, params)),
+    ),
   "prompt.cancel": (session, params) =>
     session.write((draft) =>
       draft.once("cancel", params.idempotency_key, () => cancelPrompt(draft, params)),

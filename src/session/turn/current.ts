@@ -27,8 +27,8 @@ export function isLive({ current }: TurnState, messageId: string): boolean {
   return (step?.message_id === messageId && !step.ended) || current?.compaction_id === messageId;
 }
 
-export function requireIdle(draft: Draft, action: string): void {
-  if (draft.turn.current) {
+export function requireIdle({ turn }: { turn: TurnState }, action: string): void {
+  if (turn.current) {
     throw new TurnlogError("busy", `cannot ${action} during a turn: interrupt it, or wait`);
   }
 }
@@ -42,7 +42,8 @@ export function checkWaiting({ turn, secrets }: Draft): void {
   if (turn.requests.length > LIMITS.openRequests) {
     throw overLimit("openRequests", LIMITS.openRequests, "the number of open requests");
   }
-  if (JSON.stringify([turn, secrets]).length > LIMITS.waitingLength) {
+  // The last turn's error is not waiting, and nobody could make room by removing it.
+  if (JSON.stringify([{ ...turn, last: null }, secrets]).length > LIMITS.waitingLength) {
     throw overLimit(
       "waitingLength",
       LIMITS.waitingLength,

@@ -3,15 +3,15 @@ import type { WithdrawReason } from "../../protocol/events.ts";
 import { randomHex } from "../../protocol/ids.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Params } from "../../protocol/methods/index.ts";
-import { approvalChoice } from "../../protocol/methods/prompts.ts";
 import type { OpenRequest } from "../../protocol/state.ts";
+import { approvalOf } from "../../transcript/hermes-view.ts";
 import type { Draft } from "../draft.ts";
 import { checkWaiting } from "./current.ts";
 
 /** An agent that waits with its lease should not wait for ever on someone who has left. */
 const DEFAULT_TIMEOUT_MS = 300_000;
 
-export const isSecret = (method: string): boolean => method === "secret" || method === "sudo";
+const isSecret = (method: string): boolean => method === "secret" || method === "sudo";
 
 export function openRequest(draft: Draft, ask: Params<"turn.ask">): string {
   const request: OpenRequest = {
@@ -46,26 +46,33 @@ function resolve(draft: Draft, { id, method }: OpenRequest, result: JsonObject):
   });
 }
 
+/** Anyone may allow a call once, or deny it. A standing approval must have been offered. */
+function choicesOf(approval: OpenRequest): Set<unknown> {
+  return new Set(["once", ...approvalOf(approval).choices, "deny"]);
+}
+
+/** The approvals that an answer to `asked` settles. */
+function approvalsSettled(
+  draft: Draft,
+  asked: OpenRequest,
+  { choice, all }: JsonObject,
+): OpenRequest[] {
+  if (!choicesOf(asked).has(choice)) {
+    const words = [...choicesOf(asked)].filter((offered) => typeof offered === "string");
+    throw new TurnlogError("badParams", `result.choice: expected one of ${words.join(", ")}`);
+  }
+  if (all !== true) return [asked];
+  return draft.turn.requests.filter(
+    (open) => open.method === "approval" && choicesOf(open).has(choice),
+  );
+}
+
 /** Answers a request, if it is still open, and says how many that resolved. */
 export function answer(draft: Draft, id: string, result: JsonObject): number {
   const request = draft.turn.requests.find((open) => open.id === id);
   if (!request) return 0;
-  let resolved = [request];
-  if (request.method === "approval") {
-    const { choices } = request.params;
-    const allowed: unknown[] = [
-      ...approvalChoice.options,
-      ...(Array.isArray(choices) ? choices : []),
-    ];
-    if (!allowed.includes(result.choice)) {
-      throw new TurnlogError(
-        "badParams",
-        `result.choice: expected one of ${approvalChoice.options.join(", ")}`,
-      );
-    }
-    if (result.all === true)
-      resolved = draft.turn.requests.filter(({ method }) => method === "approval");
-  }
+  const resolved =
+    request.method === "approval" ? approvalsSettled(draft, request, result) : [request];
   for (const open of resolved) resolve(draft, open, result);
   checkWaiting(draft);
   return resolved.length;

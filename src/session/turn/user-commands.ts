@@ -1,9 +1,11 @@
-import { TurnlogError } from "../../protocol/errors.ts";
+import { noMessage } from "../../protocol/errors.ts";
+import { present } from "../../protocol/json.ts";
 import type { Params, Result } from "../../protocol/methods/index.ts";
+import type { Prompt } from "../../protocol/methods/prompts.ts";
+import { joinParts } from "../../protocol/prompt-parts.ts";
 import type { Correction } from "../../protocol/state.ts";
 import { rowsOf } from "../../transcript/hermes-view.ts";
 import type { Draft } from "../draft.ts";
-import { promptOf, rewindTarget } from "../prompt-input.ts";
 import { requireIdle } from "./current.ts";
 import { interrupt } from "./endings.ts";
 import { cancelQueued, submit } from "./prompts.ts";
@@ -15,23 +17,41 @@ import { answer, withdrawAll } from "./requests.ts";
 export function rewind(draft: Draft, messageId: string): number {
   requireIdle(draft, "rewind");
   const target = draft.find(messageId);
-  if (!target) throw new TurnlogError("notFound", `there is no message "${messageId}"`);
+  if (!target) throw noMessage(messageId);
   let removed = 0;
   for (const message of draft.from(target.position)) removed += rowsOf(message, 0, false).length;
   draft.emit("session.rewound", { messageID: messageId, fromSeq: target.position });
   return removed;
 }
 
+/** What a client says about a prompt reaches the agent in the prompt's metadata. */
+function promptOf(params: Params<"prompt.submit">): Prompt {
+  const { interrupted, surface, voice_context, voice_turn, title_preview } = params;
+  const display_kind = params.display_kind === "hidden" ? "hidden" : null;
+  const said = present({
+    display_kind,
+    interrupted,
+    surface,
+    voice_context,
+    voice_turn,
+    title_preview,
+  });
+  const metadata = Object.keys(said).length > 0 ? { ...params.metadata, ...said } : params.metadata;
+  return { ...params, ...joinParts(params), metadata };
+}
+
+/** `findTarget` gives the message to rewind to first, when the params do not name it by id. */
 export function submitPrompt(
   draft: Draft,
   params: Params<"prompt.submit">,
+  findTarget?: () => string | undefined,
 ): Result<"prompt.submit"> {
   const { truncate_before_message_id: edited } = params;
   // An edited prompt may keep the id of the one that it replaces.
   const identity = edited == null || edited !== params.message_id ? params.message_id : undefined;
   return draft.once("submit", params.idempotency_key, () =>
     draft.once("prompt", identity, () => {
-      const target = rewindTarget(draft, params);
+      const target = edited ?? findTarget?.();
       if (target !== undefined) rewind(draft, target);
       return submit(
         draft,
