@@ -1,4 +1,5 @@
 import type { AssistantMessage, Message, Part, ToolPart } from "../protocol/messages.ts";
+import { attachedTo } from "./attached.ts";
 import { displayKind, toolInput } from "./parts.ts";
 
 // What a reader sees of a message, whatever the medium.
@@ -40,6 +41,12 @@ export function toolOutput({ state }: ToolPart): string | undefined {
 }
 
 function blockOf(part: Part): Block {
+  const attached = attachedTo(part);
+  if (attached?.kind === "file") return note(`Attached: ${attached.mime}`);
+  if (attached) {
+    const { title, url = title } = attached;
+    return note(`Source: ${title}${url === title ? "" : ` (${url})`}`);
+  }
   if (part.type === "text" || part.type === "reasoning")
     return { kind: part.type, text: part.text };
   if (part.type !== "tool") return note(`A part of type ${part.type}`);

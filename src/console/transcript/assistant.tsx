@@ -7,6 +7,7 @@ import { Json } from "../text/code.tsx";
 import { Markdown } from "../text/markdown.tsx";
 import { Fold } from "../ui/fold.tsx";
 import { Icon } from "../ui/icon.tsx";
+import { Attachments } from "./attachments.tsx";
 import { ToolCall } from "./tool-call.tsx";
 
 /** The model, tokens and cost of a step, as far as they are known. */
@@ -124,6 +125,7 @@ export function Assistant(props: AssistantProps): VNode {
           isLive={isLive && index === message.content.length - 1}
         />
       ))}
+      <Attachments parts={message.content} />
       <Ending {...props} />
     </>
   );
