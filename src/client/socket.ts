@@ -40,7 +40,7 @@ export async function openSocket(
 ): Promise<{ socket?: WebSocket; secret: string }> {
   const url = subscriptionUrl(client, sessionId, "ws", cursor);
   url.protocol = url.protocol.replace("http", "ws");
-  const secret = await client.credential.get();
+  const secret = await client.credential.get(signal);
   const token = client.credential.kind === "token" ? secret : await mint(client, sessionId, signal);
   signal.throwIfAborted();
   if (token !== undefined) {

@@ -14,8 +14,8 @@ const BATCH_MS = 50;
 const TIMEOUT_MS = 2 * MAX_WAIT_MS;
 
 export interface TurnlogOptions {
-  /** Where the service is, such as `https://turnlog.example.com`. */
-  url: string | URL;
+  /** Where the service is, such as `https://turnlog.example.com`. An unset variable is refused. */
+  url: string | URL | undefined;
   /** An API key. Keep it on a server. */
   key?: CredentialSource | undefined;
   /** A token. A function is called at first use, and again when its token is refused. */
@@ -38,7 +38,7 @@ export interface CallOptions {
   idempotencyKey?: string | undefined;
 }
 
-function baseUrl(input: string | URL): string {
+function baseUrl(input: string | URL = ""): string {
   const url = URL.canParse(`${input}`) ? new URL(input) : undefined;
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     throw new TurnlogError("badParams", "url: expected an http:// or https:// address");
@@ -88,7 +88,7 @@ export class Turnlog {
     for (let failures = 1; ; failures++) {
       let secret = "";
       try {
-        secret = await this.credential.get();
+        secret = await this.credential.get(signal);
         const headers = {
           authorization: `Bearer ${secret}`,
           "content-type": "application/json",

@@ -1,4 +1,4 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { importSession, listMessages, Turnlog, TurnlogError } from "../../src/client/index.ts";
 import { client, intercepted, newSession, service } from "./fixture.ts";
 
@@ -79,6 +79,22 @@ test("a token route that is down for a moment is asked again", async () => {
   const token = vi.fn().mockRejectedValueOnce(new Error("down")).mockResolvedValue(good);
   const { scope } = await new Turnlog({ url: service.url, token }).call("credential.get", {});
   expect(scope).toBe("read");
+});
+
+test("a token route that hangs holds up neither an abort nor the calls after it", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const key = vi.fn(async () => service.key).mockReturnValueOnce(new Promise(() => {}));
+  const patient = new Turnlog({ url: service.url, key, retryMs: 0 });
+  const left = new AbortController();
+  const abandoned = patient.call("credential.get", {}, { signal: left.signal });
+  const waiting = patient.call("credential.get", {});
+  left.abort(new Error("left"));
+  await expect(abandoned).rejects.toThrow("left");
+  vi.advanceTimersByTime(30_000);
+  vi.useRealTimers();
+  await expect(waiting).rejects.toThrow("no key: no reply in 30000 ms");
+  expect((await patient.call("credential.get", {})).scope).toBeNull();
 });
 
 test("settings are taken as files hold them, and bad ones are named", async () => {
