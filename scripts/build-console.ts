@@ -42,4 +42,4 @@ export async function buildConsole(): Promise<void> {
   ]);
 }
 
-if (process.argv[1] === import.meta.filename) await buildConsole();
+if (import.meta.main) await buildConsole();

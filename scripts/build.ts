@@ -47,7 +47,6 @@ async function buildModules(): Promise<void> {
 }
 
 function buildDeclarations(): void {
-  if (entries.length === 0) return;
   const project = join(root, ".cache/tsconfig.declarations.json");
   const compilerOptions = {
     noEmit: false,

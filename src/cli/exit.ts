@@ -1,4 +1,4 @@
-import { messageOf } from "../client/backoff.ts";
+import { messageOf } from "../client/failures.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { inform, safeJson } from "./terminal.ts";
 

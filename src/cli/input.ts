@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { getSystemErrorMessage } from "node:util";
 import { InvalidArgumentError } from "commander";
-import { messageOf } from "../client/backoff.ts";
+import { messageOf } from "../client/failures.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 
 export const badInput = (message: string): TurnlogError => new TurnlogError("badParams", message);

@@ -1,23 +1,18 @@
 import type { ContentInputs } from "../protocol/content-events.ts";
 import type { ContentEvent, TurnEvent } from "../protocol/events.ts";
 import type { JsonObject } from "../protocol/json.ts";
-import type { Message, StructuredError, UserMessage } from "../protocol/messages.ts";
+import type { Message, UserMessage } from "../protocol/messages.ts";
 import type { PendingCall, Signal, Turn } from "../protocol/methods/turns.ts";
 import type { ModelChoice, SessionInfo } from "../protocol/state.ts";
-import { messageOf } from "./backoff.ts";
+import { type Ask, approvalOf, DENIED, isApproved, type ToolCall, UNANSWERED } from "./asking.ts";
 import { deltaHead } from "./event-queue.ts";
+import { structured } from "./failures.ts";
 import type { Lease } from "./lease.ts";
 import type { TurnWriter } from "./turn-writer.ts";
 import type { Turnlog } from "./turnlog.ts";
 
 const TEXT = /* @__PURE__ */ deltaHead("session.text.delta");
 const REASONING = /* @__PURE__ */ deltaHead("session.reasoning.delta");
-
-export interface ToolCall {
-  id: string;
-  name: string;
-  input: JsonObject;
-}
 
 /** A tool call that was asked about under an earlier lease, and has its answer now. */
 export interface AnsweredCall extends PendingCall, ToolCall {
@@ -28,28 +23,6 @@ export interface TurnCorrection {
   id: string;
   type: "steer" | "redirect";
   text: string;
-}
-
-export interface Ask {
-  /** `approval`, `clarify`, `sudo`, `secret`, `connection`, or one of your own. */
-  method: string;
-  params?: JsonObject | undefined;
-  toolCallId?: string | undefined;
-  timeoutMs?: number | undefined;
-}
-
-/** Whether an approval's answer lets the tool run. A timeout does not. */
-export function isApproved(answer: JsonObject | null | undefined): boolean {
-  return answer?.choice === "once" || answer?.choice === "session" || answer?.choice === "always";
-}
-
-/** The request for a person's approval of a tool call. */
-export function approvalOf({ id, name, input }: ToolCall, params?: JsonObject): Ask {
-  return { method: "approval", toolCallId: id, params: { tool_name: name, input, ...params } };
-}
-
-export function structured(error: unknown): StructuredError {
-  return { type: error instanceof Error ? error.name : "error", message: messageOf(error) };
 }
 
 /**
@@ -230,7 +203,7 @@ export class AgentTurn {
     this.toolCall(call);
     const answer = await this.ask(approvalOf(call, params));
     if (isApproved(answer)) return true;
-    this.toolError(call.id, answer ? "The user denied this call." : "Nobody approved this call.");
+    this.toolError(call.id, answer ? DENIED : UNANSWERED);
     return false;
   }
 

@@ -1,7 +1,8 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import { randomHex } from "../protocol/ids.ts";
 import type { Turn } from "../protocol/methods/turns.ts";
-import { backoffMs, isTransient, pause } from "./backoff.ts";
+import { backoffMs, pause } from "./backoff.ts";
+import { isTransient } from "./failures.ts";
 import { handleUnattended, logError, type TurnHandler, type WorkOptions } from "./run-turn.ts";
 import type { Turnlog } from "./turnlog.ts";
 

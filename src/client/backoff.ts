@@ -1,5 +1,3 @@
-import { TurnlogError } from "../protocol/errors.ts";
-
 const FIRST_DELAY_MS = 100;
 /** Short enough that an agent is back well within its lease once the service is. */
 const MAX_DELAY_MS = 2000;
@@ -31,20 +29,4 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Prom
     signal.addEventListener("abort", abort);
     promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
   });
-}
-
-/** The same call may succeed later. */
-export function isTransient(error: unknown): error is TurnlogError {
-  return error instanceof TurnlogError && error.kind === "unavailable";
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** Node's fetch says only "fetch failed", and keeps the reason in `cause`. */
-export function unavailable(what: string, cause: unknown): TurnlogError {
-  const detail =
-    (cause instanceof Error && cause.cause && messageOf(cause.cause)) || messageOf(cause);
-  return Object.assign(new TurnlogError("unavailable", `${what}: ${detail}`), { cause });
 }

@@ -1,5 +1,6 @@
 import { TurnlogError } from "../protocol/errors.ts";
-import { unavailable, unlessAborted } from "./backoff.ts";
+import { unlessAborted } from "./backoff.ts";
+import { unavailable } from "./failures.ts";
 
 /** A key or a token, or a function that fetches a fresh one. */
 export type CredentialSource = string | (() => string | Promise<string>);

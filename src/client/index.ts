@@ -18,19 +18,11 @@ export type { Notification, Snapshot } from "../protocol/subscription.ts";
 export { toMarkdown } from "../transcript/markdown.ts";
 export { spokenText } from "../transcript/parts.ts";
 export { type Agent, type AgentOptions, startAgent } from "./agent.ts";
-export {
-  type AgentTurn,
-  type AnsweredCall,
-  type Ask,
-  approvalOf,
-  isApproved,
-  type ToolCall,
-  type TurnCorrection,
-} from "./agent-turn.ts";
+export type { AgentTurn, AnsweredCall, TurnCorrection } from "./agent-turn.ts";
+export { type Ask, approvalOf, isApproved, type ToolCall } from "./asking.ts";
 export type { CredentialSource } from "./credential.ts";
 export { type ImportOptions, importSession, type SessionExport } from "./import-session.ts";
-export { listMessages } from "./list-messages.ts";
-export { listSessions } from "./list-sessions.ts";
+export { listMessages, listSessions } from "./lists.ts";
 export {
   handleTurn,
   runTurn,

@@ -1,13 +1,5 @@
 import { type ErrorKind, TurnlogError, type WireError } from "../protocol/errors.ts";
-import { isObject } from "../protocol/json.ts";
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+import { isObject, jsonOrNothing } from "../protocol/json.ts";
 
 function isWireError(value: unknown): value is WireError {
   return isObject(value) && typeof value.code === "number" && typeof value.message === "string";
@@ -21,7 +13,7 @@ function kindOf(status: number): ErrorKind {
 
 /** The result that a reply holds. Throws the error that it holds instead. */
 export function resultOf({ ok, status, headers }: Response, text: string, url: string): unknown {
-  const body = parsed(text);
+  const body = jsonOrNothing(text);
   if (ok && isObject(body)) return body;
   const wire = isObject(body) && isWireError(body.error) ? body.error : undefined;
   const seconds = Number(headers.get("retry-after"));

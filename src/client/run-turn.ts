@@ -1,8 +1,9 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import type { Params } from "../protocol/methods/index.ts";
 import type { Turn } from "../protocol/methods/turns.ts";
-import { AgentTurn, structured } from "./agent-turn.ts";
+import { AgentTurn } from "./agent-turn.ts";
 import { pause } from "./backoff.ts";
+import { structured } from "./failures.ts";
 import { Lease } from "./lease.ts";
 import { TurnWriter } from "./turn-writer.ts";
 import type { CallOptions, Turnlog } from "./turnlog.ts";

@@ -1,4 +1,3 @@
-import { TurnlogError } from "../protocol/errors.ts";
 import {
   type Closing,
   type Cursor,
@@ -6,6 +5,7 @@ import {
   PING,
   PONG,
 } from "../protocol/subscription.ts";
+import { hasKind } from "./failures.ts";
 import type { CallOptions, Turnlog } from "./turnlog.ts";
 
 /** Node's WebSocket takes headers where others take subprotocols. */
@@ -67,7 +67,7 @@ async function mint(
     const options = attempt(signal);
     return (await client.call("token.create", { scope: "read", session_id }, options)).token;
   } catch (error) {
-    if (error instanceof TurnlogError && error.kind === "forbidden") return undefined;
+    if (hasKind(error, "forbidden")) return undefined;
     throw error;
   }
 }

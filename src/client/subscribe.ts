@@ -1,7 +1,8 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
-import { backoffMs, isTransient, pause } from "./backoff.ts";
+import { backoffMs, pause } from "./backoff.ts";
 import { readEventStream } from "./event-stream.ts";
+import { isTransient } from "./failures.ts";
 import { attempt, openSocket, readSocket, subscriptionUrl } from "./socket.ts";
 import type { Turnlog } from "./turnlog.ts";
 

@@ -2,8 +2,9 @@ import { TurnlogError } from "../protocol/errors.ts";
 import { randomHex } from "../protocol/ids.ts";
 import { MAX_WAIT_MS } from "../protocol/limits.ts";
 import type { MethodName, Params, Result } from "../protocol/methods/index.ts";
-import { backoffMs, isTransient, pause, unavailable } from "./backoff.ts";
+import { backoffMs, pause } from "./backoff.ts";
 import { Credential, type CredentialSource } from "./credential.ts";
+import { hasKind, isTransient, unavailable } from "./failures.ts";
 import { resultOf } from "./reply.ts";
 
 /** Rides out a restart or a deploy. */
@@ -97,7 +98,7 @@ export class Turnlog {
         return (await this.#post(`${this.url}/rpc/${method}`, headers, body, options)) as Result<M>;
       } catch (error) {
         signal?.throwIfAborted();
-        if (error instanceof TurnlogError && error.kind === "unauthenticated") {
+        if (hasKind(error, "unauthenticated")) {
           if (!this.credential.discard(secret) || refreshed) throw error;
           refreshed = true;
           continue;

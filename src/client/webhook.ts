@@ -1,7 +1,7 @@
 import { Webhook } from "standardwebhooks";
 import { TurnlogError } from "../protocol/errors.ts";
 import type { WebhookPayload } from "../protocol/methods/turns.ts";
-import { messageOf } from "./backoff.ts";
+import { hasKind, messageOf } from "./failures.ts";
 import { handleUnattended, logError, type TurnHandler, type WorkOptions } from "./run-turn.ts";
 import type { Turnlog } from "./turnlog.ts";
 
@@ -51,7 +51,7 @@ export function webhookHandler(
       context.waitUntil(work);
       return reply(202, "started");
     } catch (error) {
-      if (error instanceof TurnlogError && error.kind === "busy") return reply(200, "taken");
+      if (hasKind(error, "busy")) return reply(200, "taken");
       onError(error, { sessionId: session_id, turnId: payload.data.turn_id });
       return reply(503, `the turn could not be taken: ${messageOf(error)}`);
     }

@@ -1,8 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { LocationProvider } from "preact-iso/router";
-import { messageOf } from "../client/backoff.ts";
-import { TurnlogError } from "../client/index.ts";
+import { hasKind, messageOf } from "../client/failures.ts";
 import { type Access, AccessContext, connect } from "./access.ts";
 import { dropSecret, storedSecret, storeSecret } from "./secret.ts";
 import { Shell } from "./shell.tsx";
@@ -30,7 +29,7 @@ export function App(): VNode {
       leave(ENDED);
     };
     connect(secret, refused).then(setAccess, (error: unknown) => {
-      if (error instanceof TurnlogError && error.kind === "unauthenticated") refused();
+      if (hasKind(error, "unauthenticated")) refused();
       else leave(messageOf(error));
     });
   }, [secret]);

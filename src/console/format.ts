@@ -1,5 +1,3 @@
-import type { UsageTotals } from "../protocol/state.ts";
-
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
 const dollars = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" } as const;
 const cents = new Intl.NumberFormat(undefined, dollars);
@@ -37,16 +35,6 @@ export function age(ms: number): string {
   if (minutes < 60) return `${minutes} min`;
   if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h`;
   return minutes < 300 * 24 * 60 ? day(ms) : month(ms);
-}
-
-export function tokensOf({
-  input,
-  output,
-  reasoning,
-  cache_read,
-  cache_write,
-}: UsageTotals): number {
-  return input + output + reasoning + cache_read + cache_write;
 }
 
 export const json = (value: unknown): string => JSON.stringify(value, null, 2) ?? "";

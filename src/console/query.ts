@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { isTransient } from "../client/backoff.ts";
+import { isTransient } from "../client/failures.ts";
 import type { CallOptions, MethodName, Params, Result } from "../client/index.ts";
 import { useAccess } from "./access.ts";
 

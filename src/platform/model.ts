@@ -1,6 +1,6 @@
-import type { LanguageModelUsage } from "ai";
 import { TurnlogError } from "../protocol/errors.ts";
 import type { ModelRef, TokenUsage } from "../protocol/messages.ts";
+import { tokensOf } from "../transcript/sdk-usage.ts";
 import type { Env } from "./env.ts";
 
 // The deployment's own model, at any OpenAI-compatible endpoint.
@@ -62,15 +62,6 @@ function refusal(status: number | undefined, body = ""): TurnlogError {
   }
   const hint = status < 500 ? ": check TURNLOG_MODEL_URL and TURNLOG_MODEL" : "";
   return modelFailure("refused", answered + hint);
-}
-
-function tokensOf({ inputTokenDetails: input, outputTokenDetails: output }: LanguageModelUsage) {
-  return {
-    input: input.noCacheTokens ?? 0,
-    output: output.textTokens ?? 0,
-    reasoning: output.reasoningTokens ?? 0,
-    cache: { read: input.cacheReadTokens ?? 0, write: input.cacheWriteTokens ?? 0 },
-  } satisfies TokenUsage;
 }
 
 export class Model {

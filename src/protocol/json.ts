@@ -62,3 +62,12 @@ export function present<T extends object>(value: T): { [K in keyof T]?: NonNulla
     [K in keyof T]?: NonNullable<T[K]>;
   };
 }
+
+/** Undefined if the text is not JSON. */
+export function jsonOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { readDataUrl } from "./data-url.ts";
 import type { FileAttachment } from "./messages.ts";
 
 // A prompt as Hermes' clients may send it: OpenAI's content parts.
@@ -19,9 +20,9 @@ export const promptParts = z.array(
 );
 
 function imageAt(uri: string): FileAttachment {
-  const [head, mime] = /^data:([^;,]+)[^,]{0,200};base64,/.exec(uri) ?? [];
-  return head && mime
-    ? { data: uri.slice(head.length), mime, source: { type: "inline" } }
+  const inline = readDataUrl(uri);
+  return inline?.mime
+    ? { data: inline.base64, mime: inline.mime, source: { type: "inline" } }
     : { data: "", mime: "image/*", source: { type: "uri", uri } };
 }
 

@@ -1,4 +1,10 @@
-import type { AssistantMessage, Message, Part, ToolPart } from "../protocol/messages.ts";
+import type {
+  AssistantMessage,
+  Message,
+  Part,
+  ToolPart,
+  UserMessage,
+} from "../protocol/messages.ts";
 import type { PartKind } from "../protocol/state.ts";
 
 export type ProsePart = Extract<Part, { type: PartKind }>;
@@ -51,4 +57,9 @@ export function spokenText(message: Message): string {
 export function displayKind(message: Message): string | undefined {
   const kind = (message.metadata as Record<string, unknown> | null | undefined)?.display_kind;
   return typeof kind === "string" ? kind : undefined;
+}
+
+/** A user's message that starts a turn, as a correction does not. */
+export function isPrompt(message: Message): message is UserMessage {
+  return message.type === "user" && displayKind(message) !== "steer";
 }

@@ -45,6 +45,16 @@ export function totalsOf({ cost = 0, tokens = NO_TOKENS }: Billed): UsageTotals 
   };
 }
 
+export function tokenCount({
+  input,
+  output,
+  reasoning,
+  cache_read,
+  cache_write,
+}: UsageTotals): number {
+  return input + output + reasoning + cache_read + cache_write;
+}
+
 function spend(at: number, call: Billed & { model?: ModelRef }, agent?: string): Spend | undefined {
   if (call.cost === undefined && call.tokens === undefined) return undefined;
   return { at, model: call.model, agent, totals: totalsOf(call) };

@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
-import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { launchChromium } from "../console/chromium.ts";
 import { startService } from "../service.ts";
 import { node, startExample } from "./example.ts";
 
@@ -11,8 +10,7 @@ let browser;
 beforeAll(async () => {
   demo = await startService({ command: node("scripts/demo.ts"), vars: { MODEL_URL: "" } });
   server = await startExample(node("examples/react-chat/server.ts"), demo, { PORT: "0" });
-  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
+  browser = await launchChromium();
 }, 60_000);
 
 afterAll(() => Promise.all([browser?.close(), server?.stop(), demo?.stop()]));

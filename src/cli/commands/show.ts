@@ -1,15 +1,16 @@
 import type { Command } from "commander";
-import { listMessages } from "../../client/list-messages.ts";
+import { listMessages } from "../../client/lists.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { SessionState } from "../../protocol/state.ts";
+import { tokenCount } from "../../transcript/usage.ts";
 import { clientCommand, connect } from "../connect.ts";
 import { wholeNumber } from "../input.ts";
 import { Printer } from "../printer.ts";
 import { print, printJson, safeLine, timeOf } from "../terminal.ts";
 
 function printHeader({ session, turn }: SessionState): void {
-  const { input, output, reasoning, cache_read, cache_write, cost } = session.usage;
-  const tokens = input + output + reasoning + cache_read + cache_write;
+  const { cost } = session.usage;
+  const tokens = tokenCount(session.usage);
   const facts = [
     ...[session.session_id, turn.status, `agent ${session.agent}`, `profile ${session.profile}`],
     `created ${timeOf(session.created_at)}`,

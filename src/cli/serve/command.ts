@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../../client/failures.ts";
 import { DEFAULT_PORT, DEFAULT_STATE } from "../local.ts";
 import type { Runtime, Service } from "./service.ts";
 import { welcome } from "./welcome.ts";
@@ -42,7 +43,7 @@ export function serveCommand(runtime?: Runtime, onReady?: (service: Service) => 
         onReady?.(service);
         console.log(json ? JSON.stringify(service) : await welcome(service));
       } catch (error) {
-        command.error(`error: ${(error as Error).message}`);
+        command.error(`error: ${messageOf(error)}`);
       }
     });
 }

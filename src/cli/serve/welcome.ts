@@ -1,16 +1,21 @@
+import { messageOf } from "../../client/failures.ts";
+import { Turnlog } from "../../client/turnlog.ts";
 import type { Service } from "./service.ts";
 
 const WEEK_S = 7 * 24 * 60 * 60;
 
 async function consoleLink({ url, key }: Service): Promise<string> {
-  const response = await fetch(`${url}/rpc/token.create`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
-    body: JSON.stringify({ scope: "chat", all_profiles: true, agents: ["*"], ttl_s: WEEK_S }),
-  });
-  if (!response.ok) return `${url}/console (no token: ${await response.text()})`;
-  const { token } = (await response.json()) as { token: string };
-  return `${url}/console#token=${token}`;
+  try {
+    const { token } = await new Turnlog({ url, key, retryMs: 0 }).call("token.create", {
+      scope: "chat",
+      all_profiles: true,
+      agents: ["*"],
+      ttl_s: WEEK_S,
+    });
+    return `${url}/console#token=${token}`;
+  } catch (error) {
+    return `${url}/console (no token: ${messageOf(error)})`;
+  }
 }
 
 export async function welcome(service: Service): Promise<string> {

@@ -3,7 +3,8 @@ import { isObject, present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { StructuredError, ToolPart } from "../../protocol/messages.ts";
 import { toolInput } from "../../transcript/parts.ts";
-import { type AgentTurn, type Ask, approvalOf, type ToolCall } from "../agent-turn.ts";
+import type { AgentTurn } from "../agent-turn.ts";
+import { type Ask, approvalOf, type ToolCall } from "../asking.ts";
 import {
   type CallNative,
   callNative,

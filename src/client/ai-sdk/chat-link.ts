@@ -1,6 +1,7 @@
 import { isToolUIPart, type UIMessage } from "ai";
 import { TurnlogError } from "../../protocol/errors.ts";
 import { backoffMs } from "../backoff.ts";
+import { hasKind } from "../failures.ts";
 import type { Turnlog } from "../turnlog.ts";
 import { Viewer, type ViewerState } from "../viewer.ts";
 import { PAGE_TOOL } from "./native.ts";
@@ -20,8 +21,7 @@ export type FollowedChat<M extends UIMessage = UIMessage> = {
   resumeStream(): Promise<void>;
 } & ({ setMessages(update: (messages: M[]) => M[]): void } | { messages: M[] });
 
-export const isUnknownSession = (error: unknown): boolean =>
-  error instanceof TurnlogError && error.kind === "unknownSession";
+export const isUnknownSession = (error: unknown): boolean => hasKind(error, "unknownSession");
 
 /** The stored message, but for answers that the page has not sent yet. */
 function withAnswers(stored: UIMessage, local: UIMessage | undefined): UIMessage {

@@ -1,4 +1,5 @@
 import { DefaultGeneratedFile } from "ai";
+import { readDataUrl } from "../../protocol/data-url.ts";
 
 export function dataUrl(mediaType: string, data: string | Uint8Array | ArrayBuffer): string {
   const bytes = typeof data === "string" ? data : new Uint8Array(data);
@@ -6,10 +7,7 @@ export function dataUrl(mediaType: string, data: string | Uint8Array | ArrayBuff
 }
 
 /** Undefined for any other URL. */
-export function base64Of(url: string): string | undefined {
-  const head = /^data:[^,]*;base64,/.exec(url);
-  return head ? url.slice(head[0].length) : undefined;
-}
+export const base64Of = (url: string): string | undefined => readDataUrl(url)?.base64;
 
 export function decodeText(data: string): string {
   const { uint8Array } = new DefaultGeneratedFile({ data, mediaType: "text/plain" });

@@ -1,9 +1,11 @@
-import type { LanguageModelUsage, ToolSet } from "ai";
+import type { ToolSet } from "ai";
 import { mintId } from "../../protocol/ids.ts";
 import { present } from "../../protocol/json.ts";
-import type { ModelRef, StructuredError, TokenUsage } from "../../protocol/messages.ts";
+import type { ModelRef, StructuredError } from "../../protocol/messages.ts";
 import type { PartKind } from "../../protocol/state.ts";
-import { type AgentTurn, structured } from "../agent-turn.ts";
+import { tokensOf } from "../../transcript/sdk-usage.ts";
+import type { AgentTurn } from "../agent-turn.ts";
+import { structured } from "../failures.ts";
 import { CallRecorder, storedId } from "./call-recorder.ts";
 import { dataUrl } from "./data-url.ts";
 import type { Extra, ProseNative, StreamPart } from "./native.ts";
@@ -29,19 +31,6 @@ const emptyStep = (id: string): Step => ({
   ordinals: { text: 0, reasoning: 0 },
   open: new Map(),
 });
-
-/** The SDK's totals include cached and reasoning tokens; the transcript counts each token once. */
-function tokensOf(usage: LanguageModelUsage): TokenUsage {
-  const { cacheReadTokens: read = 0, cacheWriteTokens: write = 0 } = usage.inputTokenDetails;
-  const { reasoningTokens: reasoning = 0 } = usage.outputTokenDetails;
-  const { inputTokens = 0, outputTokens = 0 } = usage;
-  return {
-    input: usage.inputTokenDetails.noCacheTokens ?? Math.max(0, inputTokens - read - write),
-    output: usage.outputTokenDetails.textTokens ?? Math.max(0, outputTokens - reasoning),
-    reasoning,
-    cache: { read, write },
-  };
-}
 
 function extraOf(part: StreamPart<"file" | "reasoning-file" | "custom" | "source">): Extra {
   if (part.type === "custom") return part;

@@ -1,9 +1,10 @@
 import type { FinishReason, UIMessageChunk } from "ai";
 import type { Message } from "../../protocol/messages.ts";
+import { isPrompt } from "../../transcript/parts.ts";
 import type { Viewer, ViewerState } from "../viewer.ts";
 import { isPaused } from "./page-requests.ts";
 import { ChunkWriter } from "./ui-chunks.ts";
-import { isPrompt, replyId, replyParts, type UIPart } from "./ui-messages.ts";
+import { replyId, replyParts, type UIPart } from "./ui-messages.ts";
 
 export interface Reply {
   promptId: string;
@@ -23,6 +24,8 @@ function messagesAfter({ messages }: ViewerState, promptId: string): readonly Me
   return next === -1 ? later : later.slice(0, next);
 }
 
+const CUT_SHORT: FinishReason[] = ["length", "content-filter"];
+
 const finish = (finishReason: FinishReason): UIMessageChunk => ({ type: "finish", finishReason });
 
 function ending(reply: readonly Message[]): UIMessageChunk {
@@ -34,7 +37,7 @@ function ending(reply: readonly Message[]): UIMessageChunk {
   const last = reply.findLast((message) => message.type === "assistant")?.finish;
   // A chat that sends automatically after tool results must not ask a finished turn for more.
   if (last === "tool-calls") return finish("interrupted");
-  return finish(last === "length" || last === "content-filter" ? (last as FinishReason) : "stop");
+  return finish(CUT_SHORT.find((reason) => reason === last) ?? "stop");
 }
 
 /** A prompt's reply, until its turn ends or waits for the page. A slow reader gets larger chunks. */

@@ -1,6 +1,8 @@
 import type { JSONValue } from "ai";
 import type { ContentEvent } from "../../protocol/events.ts";
+import { jsonOrNothing } from "../../protocol/json.ts";
 import type { ToolContent, ToolPart } from "../../protocol/messages.ts";
+import { DENIED } from "../asking.ts";
 import { base64Of, dataUrl } from "./data-url.ts";
 import { modelFile } from "./model-files.ts";
 import { type ResultNative, resultNative, type ToolOutput } from "./native.ts";
@@ -9,8 +11,6 @@ import { type ResultNative, resultNative, type ToolOutput } from "./native.ts";
 // every reader finds it; `native` holds only what is needed to restore its exact form.
 
 type Item = Extract<ToolOutput, { type: "content" }>["value"][number];
-
-export const DENIED = "The user denied this call.";
 
 function storedItem(item: Item): ToolContent {
   const file = (uri: string, rest: object): ToolContent => ({
@@ -96,13 +96,7 @@ export function resultEvent(
 }
 
 /** Undefined if the text is no longer JSON: `message.update_content` may have pruned it. */
-function parsed(text: string): JSONValue | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+const parsed = (text: string) => jsonOrNothing(text) as JSONValue | undefined;
 
 /** A call's result. A call that has none gets an error, since no model takes it without. */
 export function outputOf(part: ToolPart): ToolOutput {

@@ -2,6 +2,7 @@ import type { ModelMessage } from "ai";
 import type { Message, ToolPart } from "../../protocol/messages.ts";
 import { isOpenTool, toolPart } from "../../transcript/parts.ts";
 import type { AgentTurn, AnsweredCall } from "../agent-turn.ts";
+import { UNANSWERED } from "../asking.ts";
 import type { CallRecorder } from "./call-recorder.ts";
 import { CONTINUE, convertContext } from "./model-messages.ts";
 import { callNative, PAGE_TOOL } from "./native.ts";
@@ -27,7 +28,7 @@ async function takeAnswer(calls: CallRecorder, call: AnsweredCall, part: ToolPar
   const { providerExecuted, toolCallId = id, approvalRequest: asked } = callNative(part);
   const approvalId = asked?.approvalId ?? call.request_id;
   const given = typeof result?.reason === "string" ? result.reason : undefined;
-  const reason = result ? given : "Nobody approved this call.";
+  const reason = result ? given : UNANSWERED;
   calls.annotate(id, {
     approvalRequest: asked ?? { type: "tool-approval-request", approvalId, toolCallId },
     approvalResponse: {

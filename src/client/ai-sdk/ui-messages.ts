@@ -3,8 +3,8 @@ import { present } from "../../protocol/json.ts";
 import type { AssistantMessage, Message, ToolPart } from "../../protocol/messages.ts";
 import type { TurnState } from "../../protocol/state.ts";
 import { IDLE_TURN } from "../../transcript/fold-turn.ts";
-import { displayKind, type ProsePart, proseParts } from "../../transcript/parts.ts";
-import { isApproved } from "../agent-turn.ts";
+import { displayKind, isPrompt, type ProsePart, proseParts } from "../../transcript/parts.ts";
+import { isApproved } from "../asking.ts";
 import { callInput, callNative, proseNative, resultNative } from "./native.ts";
 import { outputOf } from "./tool-output.ts";
 import { fromPrompt, promptParts } from "./ui-prompt.ts";
@@ -14,10 +14,6 @@ export type UICall = ToolUIPart | DynamicToolUIPart;
 
 /** A page shows all the steps after a prompt as one message. */
 export const replyId = (promptId: string): string => `${promptId}:reply`;
-
-export function isPrompt(message: Message): boolean {
-  return message.type === "user" && displayKind(message) !== "steer";
-}
 
 function prosePart(part: ProsePart, step: AssistantMessage, { current }: TurnState): UIPart[] {
   const { extra, providerMetadata, citations } = proseNative(part) ?? {};
@@ -112,7 +108,7 @@ export function toUIMessages<M extends UIMessage = UIMessage>(
   let promptId: string | undefined;
   let reply: UIMessage | undefined;
   for (const message of messages) {
-    if (message.type === "user" && isPrompt(message)) {
+    if (isPrompt(message)) {
       [promptId, reply] = [message.id, undefined];
       if (displayKind(message) !== "hidden") shown.push(fromPrompt(message));
       continue;

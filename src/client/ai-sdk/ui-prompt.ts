@@ -1,5 +1,5 @@
 import type { FileUIPart, UIMessage } from "ai";
-import { type JsonObject, present } from "../../protocol/json.ts";
+import { isObject, present } from "../../protocol/json.ts";
 import type { FileAttachment, UserMessage } from "../../protocol/messages.ts";
 import type { Prompt } from "../../protocol/methods/prompts.ts";
 import { base64Of, dataUrl } from "./data-url.ts";
@@ -21,7 +21,7 @@ export function toPrompt({ id, parts, metadata }: UIMessage, body: object | unde
   const files = parts.filter((part) => part.type === "file").map(attachment);
   const others = parts.filter(({ type }) => type !== "text" && type !== "file");
   const chat: Sent = present({ metadata, body, parts: others.length > 0 ? others : null });
-  const { model } = (body ?? {}) as JsonObject;
+  const model = isObject(body) ? body.model : undefined;
   return {
     message_id: id,
     text: parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n"),

@@ -8,10 +8,11 @@ import type { SessionEvent } from "../../protocol/events.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { BatchChange } from "../../protocol/methods/batch.ts";
+import { hasKind } from "../failures.ts";
 import { digestOf, textsOf } from "../store/codec.ts";
 import { isPacked, type Packer, unpack } from "../store/packer.ts";
 import { fields, View } from "../store/view.ts";
-import { hasKind, ifPresent, type Plan, type Target, write } from "../store/writer.ts";
+import { ifPresent, type Plan, type Target, write } from "../store/writer.ts";
 import type { Turnlog } from "../turnlog.ts";
 import { type Bookmark, Mirror } from "./mirror.ts";
 

@@ -7,7 +7,7 @@ import type {
 import { TurnlogError } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/json.ts";
 import type { Params } from "../../protocol/methods/index.ts";
-import { listSessions } from "../list-sessions.ts";
+import { listSessions } from "../lists.ts";
 import { digestOf } from "../store/codec.ts";
 import { fields } from "../store/view.ts";
 import { ifPresent, Sequence } from "../store/writer.ts";

@@ -1,7 +1,9 @@
+import { readDataUrl } from "../../protocol/data-url.ts";
 import { mintId } from "../../protocol/ids.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Message, Part, ToolPart } from "../../protocol/messages.ts";
 import type { ToolResult } from "../../protocol/methods/batch.ts";
+import { toolInput } from "../../transcript/parts.ts";
 import { toBase64 } from "../store/codec.ts";
 import { blocks, fields, jsonText, type Media, textOr, type View } from "../store/view.ts";
 
@@ -28,14 +30,14 @@ function mediaOf(block: JsonObject): Media | undefined {
   const text = data instanceof Uint8Array ? toBase64(data) : textOr(data ?? url ?? source);
   const isImage = block.image !== undefined || block.type === "computer_screenshot";
   const guess = block.audio ? `audio/${textOr(block.format, "*")}` : "application/octet-stream";
-  const [head = "", stated] = /^data:([^,;]{1,150})[^,]{0,50};base64,/.exec(text) ?? [];
+  const inline = readDataUrl(text);
   const media = {
-    mime: stated ?? textOr(mediaType, isImage ? "image/*" : guess),
+    mime: inline?.mime || textOr(mediaType, isImage ? "image/*" : guess),
     name: textOr(filename ?? id ?? fileId) || undefined,
   };
   return /^https?:/.test(text)
     ? { ...media, url: text }
-    : { ...media, base64: text.slice(head.length) };
+    : { ...media, base64: inline?.base64 ?? text };
 }
 
 const saidIn = (block: JsonObject): string =>
@@ -99,7 +101,7 @@ export function showItem(value: unknown, view: View, created: number): Shown {
     );
     if (type !== "hosted_tool_call") return { parts: [call] };
     const { content } = resultOf(item, view);
-    const input = call.state.input as JsonObject;
+    const input = toolInput(call);
     return { parts: [{ ...call, executed: true, state: { status: "completed", input, content } }] };
   }
   const [, tool] = RESULT.exec(type) ?? [];

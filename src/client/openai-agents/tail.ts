@@ -1,7 +1,8 @@
 import type { AgentInputItem } from "@openai/agents-core";
 import type { Message } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods/index.ts";
-import { hasKind, ifPresent, type Target } from "../store/writer.ts";
+import { hasKind } from "../failures.ts";
+import { ifPresent, type Target } from "../store/writer.ts";
 import type { Turnlog } from "../turnlog.ts";
 import { isStart, itemsOf } from "./stored-items.ts";
 

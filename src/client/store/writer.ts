@@ -1,8 +1,9 @@
-import { type ErrorKind, overLimit, TurnlogError } from "../../protocol/errors.ts";
+import { overLimit, type TurnlogError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { BatchChange } from "../../protocol/methods/batch.ts";
 import type { Params, Result } from "../../protocol/methods/index.ts";
 import { backoffMs, pause } from "../backoff.ts";
+import { hasKind } from "../failures.ts";
 import type { Turnlog } from "../turnlog.ts";
 import { Packer, PIECE_EVENT, PIECE_LENGTH } from "./packer.ts";
 
@@ -18,10 +19,6 @@ export type Committed = Result<"message.batch">;
 export interface Plan {
   batch: Omit<Params<"message.batch">, keyof Target>;
   done(result: Committed): void;
-}
-
-export function hasKind(error: unknown, kind: ErrorKind): error is TurnlogError {
-  return error instanceof TurnlogError && error.kind === kind;
 }
 
 /** Undefined if there is no such session. */
@@ -81,6 +78,10 @@ function send(client: Turnlog, params: Target & { changes: BatchChange[] }): Pro
   return client.callJson("message.batch", body);
 }
 
+function isOutdated(error: unknown): error is TurnlogError {
+  return hasKind(error, "notFound") || (hasKind(error, "conflict") && Boolean(error.data));
+}
+
 /**
  * Commits what `plan` makes of the session as it knows it. If the session turns out to differ, `plan`
  * is asked again, with the refusal. Without a plan there is nothing to write.
@@ -113,9 +114,8 @@ export async function write(
       return committed && planned.done(committed);
     } catch (error) {
       if (hasKind(error, "tooLarge") && ++level < TEXT_LIMITS.length) continue;
-      const isOutdated = hasKind(error, "notFound") || (hasKind(error, "conflict") && error.data);
-      if (!isOutdated || ++races > MAX_RACES) throw error;
-      refusal = error as TurnlogError;
+      if (!isOutdated(error) || ++races > MAX_RACES) throw error;
+      refusal = error;
       if (races > 2) await pause(backoffMs(races - 2, MAX_RACE_PAUSE_MS) * Math.random());
     }
   }

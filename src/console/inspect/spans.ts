@@ -1,5 +1,5 @@
 import type { AssistantMessage, Message } from "../../client/index.ts";
-import { displayKind, toolParts } from "../../transcript/parts.ts";
+import { displayKind, isPrompt, toolParts } from "../../transcript/parts.ts";
 import { joined } from "../format.ts";
 import { stepFacts, wasAbandoned } from "../transcript/assistant.tsx";
 import { gist } from "../transcript/tool-call.tsx";
@@ -98,9 +98,7 @@ export function timelineOf(
   now: number | undefined,
 ): { span: Span; scale: Scale; end: number }[] {
   const rows: ReturnType<typeof timelineOf> = [];
-  const lastTurn = messages.findLastIndex(
-    (message) => message.type === "user" && displayKind(message) !== "steer",
-  );
+  const lastTurn = messages.findLastIndex(isPrompt);
   let scale: Scale | undefined;
   for (const [index, message] of messages.entries()) {
     const spans = known.get(message) ?? spansOf(message);

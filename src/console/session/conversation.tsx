@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import type { Message, OpenRequest, ToolPart, UserMessage } from "../../client/index.ts";
-import { displayKind, toolPart } from "../../transcript/parts.ts";
+import { isPrompt, toolPart } from "../../transcript/parts.ts";
 import { useAccess } from "../access.ts";
 import { sessionPath } from "../paths.ts";
 import { Transcript } from "../transcript/transcript.tsx";
@@ -23,9 +23,6 @@ function callOf({ messages, turn }: Live, { tool_call_id }: OpenRequest): ToolPa
   const message = open && messages.findLast(({ id }) => id === open.message_id);
   return open && message?.type === "assistant" ? toolPart(message, open.id) : undefined;
 }
-
-const isPrompt = (message: Message): message is UserMessage =>
-  message.type === "user" && displayKind(message) !== "steer";
 
 /** Loads older pages until a linked message is among them, and says whether it is still looking. */
 function useSeek({ messages, loadOlder }: Live, target: string | undefined): boolean {

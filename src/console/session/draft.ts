@@ -1,11 +1,9 @@
 import { useCallback, useState } from "preact/hooks";
 import type { FileAttachment } from "../../client/index.ts";
-import { randomHex } from "../../protocol/ids.ts";
+import { mintId } from "../../protocol/ids.ts";
 
 /** A browser stores a few megabytes for a page, and throws past that. */
 const KEPT_LENGTH = 200_000;
-
-const mintId = (): string => `msg_${randomHex(26)}`;
 
 /** A prompt being written. Its id lasts until it changes, so sending it again cannot double it. */
 export interface Draft {
@@ -20,14 +18,14 @@ export type EditDraft = (change: (draft: Draft) => Partial<Omit<Draft, "id">>) =
 export function useDraft(name: string): [Draft, EditDraft] {
   const item = `turnlog.draft.${name}`;
   const [draft, setDraft] = useState<Draft>(() => ({
-    id: mintId(),
+    id: mintId("msg"),
     text: sessionStorage.getItem(item) ?? "",
     files: [],
   }));
   const edit = useCallback<EditDraft>(
     (change) =>
       setDraft((before) => {
-        const after = { ...before, ...change(before), id: mintId() };
+        const after = { ...before, ...change(before), id: mintId("msg") };
         if (after.text && after.text.length < KEPT_LENGTH) sessionStorage.setItem(item, after.text);
         else sessionStorage.removeItem(item);
         return after;

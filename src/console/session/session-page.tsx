@@ -3,7 +3,8 @@ import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { type SessionInfo, TurnlogError } from "../../client/index.ts";
-import { amount, joined, money, titleOf, tokensOf } from "../format.ts";
+import { tokenCount } from "../../transcript/usage.ts";
+import { amount, joined, money, titleOf } from "../format.ts";
 import { Details } from "../inspect/details.tsx";
 import { Events } from "../inspect/events.tsx";
 import { Replay } from "../inspect/replay.tsx";
@@ -29,7 +30,7 @@ const VIEWS = [
 
 function Facts({ session }: { session: SessionInfo }): VNode {
   const { agent, model, selected, usage, kind, parent_session_id: parent } = session;
-  const tokens = tokensOf(usage);
+  const tokens = tokenCount(usage);
   return (
     <p class="facts">
       {parent !== null && (

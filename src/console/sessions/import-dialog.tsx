@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
-import { messageOf } from "../../client/backoff.ts";
+import { messageOf } from "../../client/failures.ts";
 import { importSession } from "../../client/index.ts";
 import { connect, useAccess } from "../access.ts";
 import { sessionPath } from "../paths.ts";

@@ -1,6 +1,7 @@
 import { FileDown, Image } from "lucide";
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
+import { readDataUrl } from "../../protocol/data-url.ts";
 import { download } from "../ui/download.ts";
 import { Icon } from "../ui/icon.tsx";
 import { attempt } from "../ui/toasts.tsx";
@@ -52,14 +53,14 @@ export function Attachment({
   name?: string | undefined;
 }): VNode {
   if (mime.startsWith("image/")) return <Picture uri={uri} name={name ?? ""} />;
-  const data = /^data:[^,]*;base64,/i.exec(uri);
-  const save = (): void =>
+  const inline = readDataUrl(uri);
+  const save = (base64: string): void =>
     download(
       name ?? "file",
-      Uint8Array.from(atob(uri.slice(data?.[0].length)), (byte) => byte.charCodeAt(0)),
+      Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)),
     );
-  return data ? (
-    <button type="button" class="chip" onClick={() => attempt(save)}>
+  return inline ? (
+    <button type="button" class="chip" onClick={() => attempt(() => save(inline.base64))}>
       <Icon of={FileDown} /> {name ?? mime}
     </button>
   ) : (

@@ -1,8 +1,8 @@
 import { Brain, CircleAlert, LifeBuoy, RotateCw } from "lucide";
 import type { VNode } from "preact";
 import type { AssistantMessage, Part } from "../../client/index.ts";
-import { totalsOf } from "../../transcript/usage.ts";
-import { amount, duration, joined, money, tokensOf } from "../format.ts";
+import { tokenCount, totalsOf } from "../../transcript/usage.ts";
+import { amount, duration, joined, money } from "../format.ts";
 import { Json } from "../text/code.tsx";
 import { Markdown } from "../text/markdown.tsx";
 import { Fold } from "../ui/fold.tsx";
@@ -12,7 +12,7 @@ import { ToolCall } from "./tool-call.tsx";
 
 /** The model, tokens and cost of a step, as far as they are known. */
 export function stepFacts(message: AssistantMessage): string {
-  const tokens = tokensOf(totalsOf(message));
+  const tokens = tokenCount(totalsOf(message));
   const model = message.model.id !== "unknown" && message.model.id;
   return joined(model, tokens && `${amount(tokens)} tokens`, message.cost && money(message.cost));
 }

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useErrorBoundary } from "preact/hooks";
-import { messageOf } from "../../client/backoff.ts";
+import { messageOf } from "../../client/failures.ts";
 
 /** Keeps what cannot be drawn from taking the rest of the page with it. */
 export function Boundary(props: { children: ComponentChildren; fallback?: VNode }): VNode {

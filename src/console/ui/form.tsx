@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { messageOf } from "../../client/backoff.ts";
+import { messageOf } from "../../client/failures.ts";
 
 export const textOf = (data: FormData, name: string): string => String(data.get(name) ?? "");
 

@@ -1,6 +1,6 @@
 import { ChevronLeft, LoaderCircle } from "lucide";
 import type { ComponentChildren, VNode } from "preact";
-import { isTransient, messageOf } from "../../client/backoff.ts";
+import { isTransient, messageOf } from "../../client/failures.ts";
 import type { TurnStatus } from "../../protocol/state.ts";
 import { HOME } from "../paths.ts";
 import { Icon } from "./icon.tsx";

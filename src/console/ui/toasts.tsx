@@ -1,7 +1,7 @@
 import { X } from "lucide";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../client/backoff.ts";
+import { messageOf } from "../../client/failures.ts";
 import { IconButton } from "./icon.tsx";
 
 const SHOWN_MS = 5000;

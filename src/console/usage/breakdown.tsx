@@ -2,14 +2,14 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Result } from "../../client/index.ts";
 import type { UsageTotals } from "../../protocol/state.ts";
-import { addUsage, NO_USAGE } from "../../transcript/usage.ts";
-import { amount, money, tokensOf, utcDay } from "../format.ts";
+import { addUsage, NO_USAGE, tokenCount } from "../../transcript/usage.ts";
+import { amount, money, utcDay } from "../format.ts";
 import { colourAt, PALETTE } from "../ui/palette.ts";
 import { BarChart } from "./chart.tsx";
 
 export const MEASURES = {
   cost: { label: "Cost", of: ({ cost }: UsageTotals) => cost, format: money },
-  tokens: { label: "Tokens", of: tokensOf, format: amount },
+  tokens: { label: "Tokens", of: tokenCount, format: amount },
   calls: { label: "Calls", of: ({ calls }: UsageTotals) => calls, format: amount },
 };
 
@@ -76,7 +76,7 @@ export function Breakdown({ by, rows, days, measure }: Props): VNode {
                 {name}
               </th>
               <td>{total.calls.toLocaleString()}</td>
-              <td>{amount(tokensOf(total))}</td>
+              <td>{amount(tokenCount(total))}</td>
               <td>{money(total.cost)}</td>
             </tr>
           ))}

@@ -3,7 +3,7 @@ import type { Params } from "../../protocol/methods/index.ts";
 import type { TurnState } from "../../protocol/state.ts";
 import { estimateTokens } from "../../transcript/estimate.ts";
 import { rowsOf } from "../../transcript/hermes-view.ts";
-import { displayKind } from "../../transcript/parts.ts";
+import { isPrompt } from "../../transcript/parts.ts";
 import { contextMessages } from "../message-reads.ts";
 import type { Journal } from "../store/journal.ts";
 import { parsed, type StoredMessage } from "../store/messages.ts";
@@ -58,7 +58,7 @@ export function contextEntries(journal: Journal): Entry[] {
         tokens: estimateTokens(message),
         rows: isSummary ? 1 : rowsOf(message, 0, false).length,
         isSummary,
-        startsTurn: message.type === "user" && displayKind(message) !== "steer",
+        startsTurn: isPrompt(message),
       };
     })
     .toArray();

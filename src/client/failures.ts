@@ -1,0 +1,26 @@
+import { type ErrorKind, TurnlogError } from "../protocol/errors.ts";
+import type { StructuredError } from "../protocol/messages.ts";
+
+export function hasKind(error: unknown, kind: ErrorKind): error is TurnlogError {
+  return error instanceof TurnlogError && error.kind === kind;
+}
+
+/** The same call may succeed later. */
+export function isTransient(error: unknown): error is TurnlogError {
+  return hasKind(error, "unavailable");
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Node's fetch says only "fetch failed", and keeps the reason in `cause`. */
+export function unavailable(what: string, cause: unknown): TurnlogError {
+  const detail =
+    (cause instanceof Error && cause.cause && messageOf(cause.cause)) || messageOf(cause);
+  return Object.assign(new TurnlogError("unavailable", `${what}: ${detail}`), { cause });
+}
+
+export function structured(error: unknown): StructuredError {
+  return { type: error instanceof Error ? error.name : "error", message: messageOf(error) };
+}
