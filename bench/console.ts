@@ -27,7 +27,7 @@ try {
 `;
 
 /** The time between frames, in milliseconds. A smooth page at 60 Hz has 16.7. */
-export interface Frames {
+interface Frames {
   count: number;
   median: number;
   p99: number;

@@ -42,7 +42,7 @@ export const gist = (messages) =>
   );
 
 /** A socket on a session that folds what it is sent, as a viewer does. */
-export class Watcher {
+class Watcher {
   frames = [];
   events = [];
   transcript = new MemoryTranscript();

@@ -17,7 +17,7 @@ export function wholeNumber(least: number): (text: string) => number {
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** `-` is standard input. */
-export async function readBytes(path: string): Promise<Buffer> {
+async function readBytes(path: string): Promise<Buffer> {
   try {
     return await (path === "-" ? buffer(process.stdin) : readFile(path));
   } catch (error) {

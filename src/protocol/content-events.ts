@@ -103,7 +103,7 @@ export const contentEvents = {
   "session.request.updated": object({ id, params: jsonObject }),
 };
 
-export type ContentType = keyof typeof contentEvents;
+type ContentType = keyof typeof contentEvents;
 export type ContentInputs = { [T in ContentType]: z.infer<(typeof contentEvents)[T]> };
 
 type FilledIn<T extends ContentType> =

@@ -20,7 +20,7 @@ function checkFormat(messages: unknown): void {
 }
 
 /** Takes the `{data}` of opencode's export route off a file, and refuses formats that look alike. */
-export function unwrapExport(file: JsonObject): JsonObject {
+function unwrapExport(file: JsonObject): JsonObject {
   const { data, ...rest } = file;
   const whole = isObject(data) && !("messages" in file) ? { ...data, ...rest } : file;
   checkFormat(whole.messages);

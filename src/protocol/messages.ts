@@ -42,7 +42,7 @@ export const toolContent = z
   .meta({ id: "ToolContent" });
 
 export const native = jsonObject.optional();
-export const location = object({ directory: z.string() });
+const location = object({ directory: z.string() });
 export const finish = openEnum(
   "stop",
   "length",
@@ -52,12 +52,12 @@ export const finish = openEnum(
   "unknown",
 );
 export const compactionReason = openEnum("auto", "manual");
-export const outcome = openEnum("succeeded", "failed", "interrupted");
+const outcome = openEnum("succeeded", "failed", "interrupted");
 export const spend = { cost: figure.optional(), tokens: tokenUsage.optional() };
 
 const mention = object({ start: z.number(), end: z.number(), text: z.string() }).optional();
 
-export const fileAttachment = object({
+const fileAttachment = object({
   data: z.string().describe("base64"),
   mime: z.string(),
   source: object({ type: openEnum("inline", "uri"), uri: z.string().optional() }),

@@ -72,7 +72,7 @@ const correction = z.object({
   seq: count,
 });
 
-export const openRequest = z.object({
+const openRequest = z.object({
   id: text,
   method: requestMethod,
   params: jsonObject,

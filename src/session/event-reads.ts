@@ -78,7 +78,7 @@ export function eventPage(
   return { items, nextCursor: null };
 }
 
-export function eventsAt(journal: Journal, seqs: number[]): Iterable<string> {
+function eventsAt(journal: Journal, seqs: number[]): Iterable<string> {
   return journal.log
     .at(seqs)
     .filter(({ type }) => !isDelta(type))

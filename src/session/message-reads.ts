@@ -14,7 +14,7 @@ const DEFAULT_PAGE = 100;
 const MAY_HAVE_OPEN_CALL = /"status":"(?:running|streaming)"/;
 
 /** The transcript as it is now, from a position on. A read that spans a rewrite fails rather than mixes. */
-export function* steadyMessages(journal: Journal, after = 0): Generator<StoredMessage> {
+function* steadyMessages(journal: Journal, after = 0): Generator<StoredMessage> {
   const { rewrites, tally } = journal.now;
   for (const row of journal.messages.scan({ after })) {
     if (row.position > tally.seq) return;

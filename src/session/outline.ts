@@ -14,7 +14,7 @@ export interface Outline {
   erasedThrough: number;
 }
 
-export interface MessagePage {
+interface MessagePage {
   order: "asc" | "desc";
   /** The id of the message that the page follows. If that is gone, the page is empty. */
   after: string | undefined;

@@ -35,7 +35,7 @@ export function replayAfter(
   return { items, truncated };
 }
 
-export interface TurnReply {
+interface TurnReply {
   text: string;
   reasoning: string;
   measures: Measures;

@@ -5,7 +5,7 @@ import type { Seed } from "../protocol/methods/sessions.ts";
 import type { SessionInfo } from "../protocol/state.ts";
 
 /** Hermes' content is a string, or parts of which those with `text` count. */
-export function contentText(content: unknown): string {
+function contentText(content: unknown): string {
   if (typeof content === "string") return content;
   if (Array.isArray(content)) return content.map(contentText).filter(Boolean).join("\n");
   return isObject(content) && typeof content.text === "string" ? content.text : "";

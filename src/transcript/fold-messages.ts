@@ -34,7 +34,7 @@ function isAssistantEvent(event: KnownEvent): event is AssistantEvent {
   return ASSISTANT_TYPES.has(event.type);
 }
 
-export function shellMessageId(shellId: string): string {
+function shellMessageId(shellId: string): string {
   return `msg_${shellId}`;
 }
 

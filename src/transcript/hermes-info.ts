@@ -30,7 +30,7 @@ export type Measures = Partial<
   Pick<LiveUsage, "model" | "context_used" | "context_source" | "avg_latency_s" | "avg_tps">
 >;
 
-export const percent = (part: number, whole: number): number =>
+const percent = (part: number, whole: number): number =>
   whole > 0 ? Math.max(0, Math.min(100, Math.round((100 * part) / whole))) : 0;
 
 export function infoOf({ session, turn }: SessionState): OwnInfo {

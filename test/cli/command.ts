@@ -5,7 +5,7 @@ import { inject, onTestFinished, vi } from "vitest";
 import { Turnlog } from "../../src/client/index.ts";
 import { root } from "../scripts/sandbox.ts";
 
-export const service = inject("service");
+const service = inject("service");
 export const client = new Turnlog(service);
 
 /** Starts the real command. It talks to the shared service unless `env` says otherwise. */

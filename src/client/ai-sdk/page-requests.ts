@@ -7,7 +7,7 @@ import { callNative, PAGE_TOOL } from "./native.ts";
 import { replyId, toUIMessages, type UICall } from "./ui-messages.ts";
 
 /** The open requests that `useChat` has a way to answer. */
-export function pageRequests({ turn }: ViewerState): OpenRequest[] {
+function pageRequests({ turn }: ViewerState): OpenRequest[] {
   return turn.requests.filter(
     ({ method, tool_call_id }) => tool_call_id && (method === "approval" || method === PAGE_TOOL),
   );

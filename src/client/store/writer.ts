@@ -14,7 +14,7 @@ const MAX_RACES = 100;
 const MAX_RACE_PAUSE_MS = 250;
 
 export type Target = Pick<Params<"message.batch">, "session_id" | "profile" | "create">;
-export type Committed = Result<"message.batch">;
+type Committed = Result<"message.batch">;
 
 export interface Plan {
   batch: Omit<Params<"message.batch">, keyof Target>;

@@ -8,7 +8,7 @@ import * as closed from "./messages.ts";
 
 // Our log as opencode's durable events. Each becomes one or none, so that both share their `seq`s.
 
-export const durableEvent = z.object({
+const durableEvent = z.object({
   id: z.string().startsWith("evt_"),
   type: z.string(),
   created: epochMs,

@@ -16,7 +16,7 @@ export const ifValid = <T extends z.ZodType>(schema: T) => schema.optional().cat
 const known = <T extends z.ZodType>(item: T) =>
   z.array(ifValid(item)).transform((items) => items.filter((each) => each !== undefined));
 
-export const sessionId = z.string().transform(toSessionId);
+const sessionId = z.string().transform(toSessionId);
 export const messageId = z.string().transform(toMessageId);
 export const shellId = z.string().transform(toShellId);
 

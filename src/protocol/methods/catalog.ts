@@ -15,7 +15,7 @@ const instant = z
   .nullish()
   .describe("Unix milliseconds, or an ISO 8601 date or time");
 
-export const sessionRow = z
+const sessionRow = z
   .object({
     id: z.string(),
     title: z.string(),

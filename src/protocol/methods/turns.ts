@@ -10,7 +10,7 @@ import { checkPrompt, promptFields } from "./prompts.ts";
 
 // What agents do to a turn.
 
-export const signal = z
+const signal = z
   .object({
     id: z.string(),
     type: z.enum(["steer", "redirect", "answer"]),
@@ -34,7 +34,7 @@ const pendingCall = z.object({
     .describe("Null when the request timed out or the session was closed"),
 });
 
-export const turn = z
+const turn = z
   .object({
     session_id: z.string(),
     turn_id: z.string(),

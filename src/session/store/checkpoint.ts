@@ -8,7 +8,7 @@ export interface Cut {
   count?: number;
 }
 
-export type Origin =
+type Origin =
   | { kind: "new" }
   | { kind: "branch"; cut: Cut }
   | { kind: "import"; key: string | null; info: ExportInfo; received: number; throughSeq: number };

@@ -40,7 +40,7 @@ function sentAt(draft: Draft, seq: number): Sent {
   return (draft.event(seq) as KnownEvent<"user_message.sent">).payload;
 }
 
-export function nextSlot({ turn }: Draft, ahead: number): Slot {
+function nextSlot({ turn }: Draft, ahead: number): Slot {
   return { turn_id: mintId("turn"), turn_number: turn.count + ahead + 1 };
 }
 
