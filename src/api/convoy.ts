@@ -5,51 +5,76 @@ import { atMost } from "../platform/waiting.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 
 // Appends that reach this isolate while another to the same session is under way travel together,
-// and so share one call to the object, one commit and one frame. A lone append never waits.
+// and so share one call to the object, one commit and one frame. A lone writer never waits.
 
-/** A group leaves when the one ahead is back, or after this long if the object is far away. */
-const GATHER_MS = 5;
 export const GROUP_LENGTH = 1024 * 1024;
+/** How long a group waits for the one ahead, which takes longer when the object is far away. */
+const AHEAD_MS = 5;
+/** How long it then waits for the writers of that one, who are likely to write again at once. */
+const REGROUP_MS = 2;
 /** Riders wait on another request's work, which the runtime may cancel without telling them. */
 const PATIENCE_MS = 30_000;
 /** A group that has not left by now has lost its leader. */
 const ABANDONED_MS = 1000;
-
-interface Group {
-  /** Each as JSON. */
-  calls: string[];
-  /** How much more it can take; none once it has left. */
-  room: number;
-  formedAt: number;
-  outcomes: Promise<Outcome<string>[]>;
-}
+const TRACKED_SESSIONS = 1000;
 
 /** The newest group of each session that has one. */
 const groups = new Map<string, Group>();
+/** The last group of each session that had several writers just now. */
+const crowds = new Map<string, { size: number; endedAt: number }>();
 
-/** The runtime lets only the request that started some I/O go on with it, so each group has a leader. */
-function lead(env: Env, name: string, call: string, ahead: Group | undefined): Group {
-  const calls = [call];
-  const leave = (): Promise<Outcome<string>[]> =>
-    env.SESSIONS.getByName(name).callAll(`[${calls.join(",")}]`);
-  const gather = async (before: Group): Promise<Outcome<string>[]> => {
-    await atMost(GATHER_MS, before.outcomes);
-    group.room = 0;
-    return leave();
-  };
-  const outcomes = (ahead ? gather(ahead) : leave()).finally(() => {
-    if (groups.get(name) === group) groups.delete(name);
-  });
-  const group: Group = {
-    calls,
-    room: ahead ? GROUP_LENGTH - call.length : 0,
-    formedAt: Date.now(),
-    outcomes,
-  };
-  groups.set(name, group);
-  // Riders must be answered even if this request's own caller goes away.
-  if (ahead) waitUntil(outcomes.catch(() => undefined));
-  return group;
+/** The runtime lets only the request that started some I/O go on with it, so the first call leads. */
+class Group {
+  readonly outcomes: Promise<Outcome<string>[]>;
+  readonly #calls: string[];
+  readonly #formedAt = Date.now();
+  #room: number;
+  #expected: { size: number; reached(): void } | undefined;
+
+  constructor(env: Env, name: string, call: string) {
+    const ahead = groups.get(name);
+    const crowd = crowds.get(name);
+    const returning = crowd && this.#formedAt - crowd.endedAt <= REGROUP_MS ? crowd.size : 0;
+    const gathers = ahead !== undefined || returning > 0;
+    const leave = (): Promise<Outcome<string>[]> => {
+      this.#room = 0;
+      return env.SESSIONS.getByName(name).callAll(`[${this.#calls.join(",")}]`);
+    };
+    this.#calls = [call];
+    this.#room = GROUP_LENGTH - call.length;
+    groups.set(name, this);
+    this.outcomes = (gathers ? this.#gather(ahead, returning).then(leave) : leave()).finally(() =>
+      this.#end(name),
+    );
+    // Riders must be answered even if this request's own caller goes away.
+    if (gathers) waitUntil(this.outcomes.catch(() => undefined));
+  }
+
+  /** The call's place in the group, unless it is full or has left. */
+  join(call: string): number | undefined {
+    if (call.length > this.#room || Date.now() - this.#formedAt > ABANDONED_MS) return undefined;
+    this.#room -= call.length;
+    const size = this.#calls.push(call);
+    if (size === this.#expected?.size) this.#expected.reached();
+    return size - 1;
+  }
+
+  async #gather(ahead: Group | undefined, returning: number): Promise<void> {
+    if (ahead && !(await atMost(AHEAD_MS, ahead.outcomes))) return;
+    const { promise, resolve: reached } = Promise.withResolvers<void>();
+    this.#expected = {
+      size: ahead ? ahead.#calls.length + this.#calls.length : returning,
+      reached,
+    };
+    await atMost(REGROUP_MS, promise);
+  }
+
+  #end(name: string): void {
+    if (groups.get(name) === this) groups.delete(name);
+    if (crowds.size >= TRACKED_SESSIONS) crowds.clear();
+    if (this.#calls.length > 1) crowds.set(name, { size: this.#calls.length, endedAt: Date.now() });
+    else crowds.delete(name);
+  }
 }
 
 /** `call` is the JSON of an admitted call that never waits long, and is within `GROUP_LENGTH`. */
@@ -60,16 +85,11 @@ export async function sendInConvoy(
   call: string,
 ): Promise<Outcome<string>> {
   const name = objectName(tenant, sessionId);
-  let group = groups.get(name);
-  let seat = 0;
-  if (group && call.length <= group.room && Date.now() - group.formedAt < ABANDONED_MS) {
-    seat = group.calls.push(call) - 1;
-    group.room -= call.length;
-    if (!(await atMost(PATIENCE_MS, group.outcomes))) {
-      throw new TurnlogError("unavailable", "the session did not answer; repeat the call");
-    }
-  } else {
-    group = lead(env, name, call, group);
+  const open = groups.get(name);
+  const seat = open?.join(call);
+  const { outcomes } = open && seat !== undefined ? open : new Group(env, name, call);
+  if (seat !== undefined && !(await atMost(PATIENCE_MS, outcomes))) {
+    throw new TurnlogError("unavailable", "the session did not answer; repeat the call");
   }
-  return (await group.outcomes)[seat] as Outcome<string>;
+  return (await outcomes)[seat ?? 0] as Outcome<string>;
 }
