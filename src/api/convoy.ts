@@ -3,6 +3,7 @@ import { type Env, objectName } from "../platform/env.ts";
 import type { Outcome } from "../platform/outcome.ts";
 import { atMost } from "../platform/waiting.ts";
 import { TurnlogError } from "../protocol/errors.ts";
+import { sendCalls } from "../session/http-calls.ts";
 
 // Appends that reach this isolate while another to the same session is under way travel together,
 // and so share one call to the object, one commit and one frame. A lone writer never waits.
@@ -38,7 +39,7 @@ class Group {
     const gathers = ahead !== undefined || returning > 0;
     const leave = (): Promise<Outcome<string>[]> => {
       this.#room = 0;
-      return env.SESSIONS.getByName(name).callAll(`[${this.#calls.join(",")}]`);
+      return sendCalls(env.SESSIONS.getByName(name), this.#calls);
     };
     this.#calls = [call];
     this.#room = GROUP_LENGTH - call.length;

@@ -1,6 +1,6 @@
 import { type Env, sessionStub } from "../platform/env.ts";
 import { unwrap } from "../platform/outcome.ts";
-import { type Body, Encoded, textOf } from "../platform/reply.ts";
+import { Encoded, textOf } from "../platform/reply.ts";
 import type { Principal } from "../protocol/access.ts";
 import type { Call } from "../protocol/admit.ts";
 import { TurnlogError } from "../protocol/errors.ts";
@@ -8,6 +8,7 @@ import type { Method } from "../protocol/method.ts";
 import { methods, type Result } from "../protocol/methods/index.ts";
 import { openRecord } from "../record/database.ts";
 import { behindSessions } from "../record/sessions.ts";
+import { sendCall } from "../session/http-calls.ts";
 import { GROUP_LENGTH, sendInConvoy } from "./convoy.ts";
 
 // The Worker's calls to session objects.
@@ -19,12 +20,12 @@ const AT_ONCE = 16;
 export async function forward(env: Env, sessionId: string, call: Call): Promise<Encoded> {
   const { tenant } = call.principal;
   const definition: Method = methods[call.method];
-  const json = definition.sharesCommits?.(call.params) ? JSON.stringify(call) : undefined;
-  const outcome =
-    json !== undefined && json.length <= GROUP_LENGTH
-      ? sendInConvoy(env, tenant, sessionId, json)
-      : sessionStub(env, tenant, sessionId).call(call);
-  return new Encoded(unwrap<Body>(await outcome));
+  const json = JSON.stringify(call);
+  return new Encoded(
+    definition.sharesCommits?.(call.params) && json.length <= GROUP_LENGTH
+      ? unwrap(await sendInConvoy(env, tenant, sessionId, json))
+      : await sendCall(sessionStub(env, tenant, sessionId), json),
+  );
 }
 
 export async function readSession(

@@ -1,9 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
 import { attempt, type Outcome } from "../platform/outcome.ts";
-import { type Body, bodyOf, gathered, streamOf, textOf } from "../platform/reply.ts";
+import { type Body, bodyOf, gathered, streamOf } from "../platform/reply.ts";
 import type { Principal, Reach } from "../protocol/access.ts";
-import type { Call } from "../protocol/admit.ts";
 import type { CorePayloads } from "../protocol/core-events.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { PAGE_LENGTH } from "../protocol/limits.ts";
@@ -15,6 +14,7 @@ import { eventLines } from "./event-reads.ts";
 import { type BranchOrder, becomeBranch } from "./handlers/branching.ts";
 import { handle } from "./handlers/index.ts";
 import { Holder } from "./holder.ts";
+import { answerCalls } from "./http-calls.ts";
 import { logChild, logMerge, type Merge, type Merged } from "./lineage.ts";
 import type { LiveSession } from "./live-session.ts";
 import { introduce } from "./new-session.ts";
@@ -38,19 +38,9 @@ export interface Subscription {
 export class Session extends DurableObject<Env> {
   readonly #holder = new Holder(this.ctx, this.env);
 
-  call(call: Call): Promise<Outcome<Body>> {
-    return attempt(call.method, () => handle(this.#holder, call));
-  }
-
-  /** Calls, as JSON, that run in one turn and so share one commit. Each fails or succeeds alone. */
-  callAll(json: string): Promise<Outcome<string>[]> {
-    const calls: Call[] = JSON.parse(json);
-    return Promise.all(
-      calls.map((call) => attempt(call.method, () => handle(this.#holder, call).then(textOf))),
-    );
-  }
-
   override async fetch(request: Request): Promise<Response> {
+    if (request.method === "POST")
+      return answerCalls(request, (call) => handle(this.#holder, call));
     const { principal, cursor }: Subscription = JSON.parse(
       new URL(request.url).searchParams.get("for") ?? "",
     );

@@ -1,5 +1,6 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { expect, it } from "vitest";
+import { sendCall } from "../../src/session/http-calls.ts";
 import { newTenant } from "../worker.ts";
 
 it("asks for a retry when the Worker knows a method that the object does not yet", async () => {
@@ -9,7 +10,9 @@ it("asks for a retry when the Worker knows a method that the object does not yet
     params: {},
     principal: { kind: "key", tenant: api.tenant },
   };
-  expect(await api.stub(await api.session()).call(call)).toMatchObject({ error: { code: 5503 } });
+  await expect(sendCall(api.stub(await api.session()), JSON.stringify(call))).rejects.toMatchObject(
+    { code: 5503 },
+  );
 });
 
 it("leaves alone a session that a later version wrote", async () => {
