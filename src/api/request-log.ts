@@ -1,8 +1,8 @@
 import type { Context, Next } from "hono";
 import { routePath } from "hono/route";
+import { isMethod } from "../protocol/admit.ts";
 import type { TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
-import { methods } from "../protocol/methods/index.ts";
 import { type AppEnv, jsonResponse } from "./context.ts";
 
 // Request ids and log lines. A request that succeeds pays for neither unless logging is on.
@@ -16,8 +16,8 @@ function requestId(c: Context<AppEnv>): string {
 /** Never the URL itself, which holds whatever the caller put there. */
 function routeOf(c: Context<AppEnv>): string {
   const { method, path } = c.req;
-  const isMethod = path.startsWith("/rpc/") && Object.hasOwn(methods, path.slice("/rpc/".length));
-  return `${method} ${isMethod ? path : routePath(c, -1)}`;
+  const isCall = path.startsWith("/rpc/") && isMethod(path.slice("/rpc/".length));
+  return `${method} ${isCall ? path : routePath(c, -1)}`;
 }
 
 /** `render` gives the reply in a dialect's own form. */

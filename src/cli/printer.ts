@@ -1,6 +1,6 @@
 import type { Message } from "../protocol/messages.ts";
+import { clip } from "../protocol/text.ts";
 import { type Block, outline } from "../transcript/outline.ts";
-import { clip } from "../transcript/title.ts";
 import { print, type Style, safeLine } from "./terminal.ts";
 
 /** How much of a tool call shows without `--full`. */

@@ -1,8 +1,9 @@
 import { overLimit, TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
-import { parseJson, utf8Length } from "../protocol/json.ts";
+import { parseJson } from "../protocol/json.ts";
 import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { utf8Length } from "../protocol/text.ts";
 import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
 
 type Run = (request: RpcRequest) => Promise<Body>;

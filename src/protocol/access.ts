@@ -58,10 +58,11 @@ export function defaultAgent({ agents }: Principal): string {
   return agents?.find((name) => name !== "*") ?? DEFAULT_NAME;
 }
 
-export function checkAgent(principal: Principal, agent: string): void {
-  const names = principal.agents ?? (principal.scope === "chat" ? [DEFAULT_NAME] : ["*"]);
-  const unrestrictedKey = principal.kind !== "token";
-  if (!unrestrictedKey && !names.includes("*") && !names.includes(agent)) {
+/** A key may pick any agent. So may a token that names none, unless it is a person's. */
+export function checkAgent({ kind, scope, agents }: Principal, agent: string): void {
+  if (kind !== "token") return;
+  const names = agents ?? (scope === "chat" ? [DEFAULT_NAME] : ["*"]);
+  if (!names.includes("*") && !names.includes(agent)) {
     throw forbidden(`pick the agent "${agent}": its token does not name it`);
   }
 }

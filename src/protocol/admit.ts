@@ -60,25 +60,22 @@ function issuesOf({ params: schema }: Method, params: JsonObject): Issue[] | und
   }
 }
 
-function methodName(name: string): MethodName {
-  if (!Object.hasOwn(methods, name)) {
-    throw new TurnlogError("unknownMethod", `unknown method "${name.slice(0, 100)}"`);
-  }
-  return name as MethodName;
-}
+export const isMethod = (name: string): name is MethodName => Object.hasOwn(methods, name);
 
 /** The gate of every transport. `defaults` fill in params that the method takes and the call lacks. */
 export function admit(
   caller: Principal,
-  name: string,
+  method: string,
   input: unknown,
   defaults: Record<string, string | undefined> = {},
 ): Call {
-  const method = methodName(name);
+  if (!isMethod(method)) {
+    throw new TurnlogError("unknownMethod", `unknown method "${method.slice(0, 100)}"`);
+  }
   const definition: Method = methods[method];
   const { may } = definition;
   if (may === "root" ? caller.kind !== "root" : caller.scope && !may.includes(caller.scope)) {
-    throw forbidden(`call ${name}`);
+    throw forbidden(`call ${method}`);
   }
   const given = input ?? {};
   if (!isObject(given)) throw new TurnlogError("badParams", "params: expected an object");

@@ -90,3 +90,7 @@ export function noSession(
 export function noMessage(id: string): TurnlogError {
   return new TurnlogError("notFound", `there is no message "${id}"`);
 }
+
+export function offsetGap(expected: number): TurnlogError {
+  return new TurnlogError("offsetGap", `offset: expected ${expected} or less`, { expected });
+}

@@ -14,6 +14,8 @@ export const sqlText = z
   );
 
 export const id = sqlText.min(1).max(LIMITS.idLength);
+/** Hermes' clients send an empty string for none. */
+export const label = id.or(z.literal("")).nullish();
 export const jsonObject: z.ZodType<JsonObject> = z.looseObject({});
 export const count = z.int().min(0);
 /** A number of tokens, or a cost. The bound keeps every sum of them finite, and exact enough. */

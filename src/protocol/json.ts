@@ -38,10 +38,6 @@ function checkValueCount(text: string): void {
   }
 }
 
-export function utf8Length(text: string): number {
-  return /[\u0080-\uffff]/.test(text) ? new TextEncoder().encode(text).length : text.length;
-}
-
 /** Parses text from a caller. What it accepts survives `JSON.stringify` unchanged. */
 export function parseJson(text: string): unknown {
   if (text.length > LIMITS.jsonValues) checkValueCount(text);

@@ -1,4 +1,4 @@
-import { clip } from "../transcript/title.ts";
+import { clip } from "../protocol/text.ts";
 
 // FTS5 splits words at anything but a letter, a number, a mark or a symbol. Scripts that use no
 // spaces get a separator around each character, and are searched as phrases of characters.

@@ -16,10 +16,19 @@ const BACKGROUND_SOURCES = ["kanban", "tool", "oneshot"];
 const NOT_SUBAGENT = sql`(${sessions.kind} is not 'subagent')`;
 
 function toRow(row: typeof sessions.$inferSelect): SessionRow {
-  const { id, preview, source, profile, agent, model, status, hidden, archived, kind, cost } = row;
   return {
-    ...{ id, title: row.title ?? "", preview, source, profile, agent, model, status },
-    ...{ hidden, archived, kind, cost },
+    id: row.id,
+    title: row.title ?? "",
+    preview: row.preview,
+    source: row.source,
+    profile: row.profile,
+    agent: row.agent,
+    model: row.model,
+    status: row.status,
+    hidden: row.hidden,
+    archived: row.archived,
+    kind: row.kind,
+    cost: row.cost,
     started_at: toSeconds(row.createdAt ?? 0),
     last_active: toSeconds(row.updatedAt ?? 0),
     message_count: row.messageCount,

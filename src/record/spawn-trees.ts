@@ -1,7 +1,7 @@
 import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Principal } from "../protocol/access.ts";
 import type { Params, Result } from "../protocol/methods/index.ts";
-import { clip } from "../transcript/title.ts";
+import { clip } from "../protocol/text.ts";
 import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
 import { sessions, spawnTrees as trees } from "./schema.ts";
 

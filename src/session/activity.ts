@@ -44,7 +44,11 @@ export async function activityOf(
   }
   const { title, model } = liveInfoOf(journal, principal);
   const row = {
-    ...{ id, session_key: id, status: state.turn.status, title, model },
+    id,
+    session_key: id,
+    status: state.turn.status,
+    title,
+    model,
     preview: previewOf(latestText(session) ?? "", PREVIEW_LENGTH - "...".length),
     message_count: journal.rowCount,
     started_at: toSeconds(state.session.created_at),

@@ -184,4 +184,12 @@ export class Draft {
     this.receipts.set(key, result);
     return result;
   }
+
+  /** `once`, for a write that has no result. */
+  onlyOnce(kind: string, identity: string | null | undefined, write: () => void): void {
+    this.once(kind, identity, () => {
+      write();
+      return {};
+    });
+  }
 }

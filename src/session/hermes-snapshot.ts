@@ -1,4 +1,4 @@
-import type { Reply } from "../platform/reply.ts";
+import type { Encoded, Reply } from "../platform/reply.ts";
 import type { Principal } from "../protocol/access.ts";
 import type { TranscriptRow } from "../protocol/hermes.ts";
 import { present } from "../protocol/json.ts";
@@ -78,7 +78,7 @@ export function snapshotOf(
   journal: Journal,
   principal: Principal,
   { withRows, inlineImages }: { withRows: boolean; inlineImages?: boolean },
-): Exclude<Reply<Result<"session.activate">>, { body: unknown }> {
+): Exclude<Reply<Result<"session.activate">>, Encoded> {
   const { state, seq } = journal.head;
   const { session_id, created_at } = state.session;
   const { current, status } = state.turn;

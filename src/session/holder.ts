@@ -55,13 +55,13 @@ export class Holder {
   /** The session, if it exists for this credential. */
   visible(reach: Reach): LiveSession | undefined {
     const session = this.within(reach);
-    return session?.journal.now.facts.stage === "open" ? session : undefined;
+    return session?.stage === "open" ? session : undefined;
   }
 
   /** Stores a session together with its first commit, or nothing. */
   create(creator: Principal, info: SessionInfo, { first, ...given }: Beginning): LiveSession {
     checkProfile(creator, info.profile);
-    if (this.session?.journal.now.facts.stage === "deleting") {
+    if (this.session?.stage === "deleting") {
       throw new TurnlogError(
         "unavailable",
         "a session with this id is being deleted; repeat the call",
@@ -104,7 +104,7 @@ export class Holder {
   async delete(): Promise<void> {
     if (!this.#held) return;
     const { session, erasure } = this.#held;
-    if (session.journal.now.facts.stage !== "deleting") {
+    if (session.stage !== "deleting") {
       session.commit(() => undefined, { facts: { stage: "deleting" } });
       session.viewers.closeAll(CLOSE.gone, "the session was deleted");
     }

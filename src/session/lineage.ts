@@ -34,10 +34,7 @@ export function parentNotice(child: LiveSession): Duty {
 }
 
 export function logChild(draft: Draft, created: CorePayloads["branch.created"]): void {
-  draft.once("child", created.childSessionId, () => {
-    draft.emit("branch.created", created);
-    return {};
-  });
+  draft.onlyOnce("child", created.childSessionId, () => draft.emit("branch.created", created));
 }
 
 export interface Merge {

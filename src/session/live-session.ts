@@ -2,7 +2,6 @@ import { Alarm, NEVER } from "../platform/alarm.ts";
 import type { Env } from "../platform/env.ts";
 import { atMost, Waiters } from "../platform/waiting.ts";
 import { noSession } from "../protocol/errors.ts";
-import type { SessionChanges } from "../protocol/events.ts";
 import type { SessionState } from "../protocol/state.ts";
 import { openRecord } from "../record/database.ts";
 import { SessionWriter } from "../record/session-writer.ts";
@@ -10,6 +9,7 @@ import { Chore, type Duty } from "./chore.ts";
 import type { Draft } from "./draft.ts";
 import { Offers } from "./offers.ts";
 import { Outbox } from "./outbox.ts";
+import type { Facts } from "./store/checkpoint.ts";
 import type { Amendment, Journal } from "./store/journal.ts";
 import { Sweeper } from "./sweeper.ts";
 import { nextDeadline, passDeadlines } from "./turn/deadlines.ts";
@@ -26,8 +26,7 @@ export class LiveSession {
   readonly journal: Journal;
   readonly viewers: Viewers;
   readonly outbox: Outbox;
-  readonly record: SessionWriter;
-  readonly sweeper: Sweeper;
+
   /** Woken when the turn state changes. */
   readonly turnChanges = new Waiters();
   readonly #offers: Offers;
@@ -43,12 +42,13 @@ export class LiveSession {
     this.env = env;
     this.journal = journal;
     this.viewers = new Viewers(ctx, env, journal);
-    this.record = new SessionWriter(openRecord(env.DB), key, state.session.profile);
-    this.outbox = new Outbox(journal, this.record, {
+    const record = new SessionWriter(openRecord(env.DB), key, state.session.profile);
+    this.outbox = new Outbox(journal, record, {
       hasViewers: () => this.viewers.hasAny,
-      retitle: (title) => this.update({ title }),
+      retitle: (title) =>
+        this.commit((draft) => draft.emit("session.updated", { changes: { title } })),
     });
-    this.sweeper = new Sweeper(journal, env);
+
     this.#offers = new Offers(journal, env);
     this.#alarm = new Alarm(ctx.storage);
     this.addChore("deadlines", {
@@ -57,7 +57,7 @@ export class LiveSession {
     });
     this.addChore("offers", this.#offers, { isUrgent: true });
     this.addChore("outbox", this.outbox);
-    this.addChore("sweep", this.sweeper);
+    this.addChore("sweep", new Sweeper(journal, env));
     this.addChore("viewers", this.viewers);
   }
 
@@ -67,6 +67,10 @@ export class LiveSession {
 
   get id(): string {
     return this.state.session.session_id;
+  }
+
+  get stage(): Facts["stage"] {
+    return this.journal.now.facts.stage;
   }
 
   get isLive(): boolean {
@@ -86,7 +90,7 @@ export class LiveSession {
 
   /** Runs a command and stores its effect, all or nothing. Callers are answered through `write`. */
   commit<R>(command: Command<R>, amendment?: Amendment): R {
-    if (this.journal.now.facts.stage === "deleting") {
+    if (this.stage === "deleting") {
       throw noSession(this.id);
     }
     const draft = this.journal.draft();
@@ -115,6 +119,7 @@ export class LiveSession {
     return result;
   }
 
+  /** Resolves once inboxes and readers of the record would see every commit so far. */
   async announced(): Promise<void> {
     const running = this.#urgent.flatMap((chore) => chore.running ?? []);
     const marked = this.outbox.mark();
@@ -128,13 +133,9 @@ export class LiveSession {
     if (this.#isRetired) throw noSession(this.id);
   }
 
-  update(changes: SessionChanges): void {
-    this.commit((draft) => draft.emit("session.updated", { changes }));
-  }
-
   /** Has the record look at the session again, for a change that no event holds. */
   touch(): void {
-    if (this.journal.now.facts.stage === "open") this.commit(() => undefined, { touch: true });
+    if (this.stage === "open") this.commit(() => undefined, { touch: true });
   }
 
   /** Erases the log, and keeps the session. */

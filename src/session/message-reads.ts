@@ -2,9 +2,9 @@ import { type RawJson, rawArray } from "../platform/reply.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import type { TranscriptRow } from "../protocol/hermes.ts";
 import { PAGE_LENGTH } from "../protocol/limits.ts";
-import type { MessageOf } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods/index.ts";
 import { rowsOf } from "../transcript/hermes-view.ts";
+import { metadataOf } from "../transcript/parts.ts";
 import { closeToolCalls } from "../transcript/settle.ts";
 import type { Journal } from "./store/journal.ts";
 import { parsed, type StoredMessage } from "./store/messages.ts";
@@ -64,11 +64,8 @@ export function messagePage(
 export function contextStart(journal: Journal): { summary?: StoredMessage; after: number } {
   const summary = journal.messages.lastSummary();
   if (!summary) return { after: 0 };
-  const { metadata } = parsed(summary) as MessageOf<"compaction"> & {
-    metadata?: { keepID?: unknown };
-  };
-  const kept =
-    typeof metadata?.keepID === "string" ? journal.messages.positionOf(metadata.keepID) : undefined;
+  const { keepID } = metadataOf(parsed(summary));
+  const kept = typeof keepID === "string" ? journal.messages.positionOf(keepID) : undefined;
   return { summary, after: Math.min(summary.position, (kept ?? summary.position + 1) - 1) };
 }
 

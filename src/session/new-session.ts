@@ -44,12 +44,20 @@ export function newInfo(id: string, principal: Principal, ...settings: Settings[
 
 /** What a child takes from its parent unless it is told otherwise. */
 export function inherited(parent: SessionInfo): Settings {
-  const { profile, agent, source, metadata, model, provider, reasoning_effort, service_tier } =
-    parent;
-  const { cwd, branch, git_repo_root, cols } = parent;
   return {
-    ...{ profile, agent, source, metadata, model, provider, reasoning_effort, service_tier },
-    ...{ cwd, branch, git_repo_root, cols, parent_session_id: parent.session_id },
+    parent_session_id: parent.session_id,
+    profile: parent.profile,
+    agent: parent.agent,
+    source: parent.source,
+    metadata: parent.metadata,
+    model: parent.model,
+    provider: parent.provider,
+    reasoning_effort: parent.reasoning_effort,
+    service_tier: parent.service_tier,
+    cwd: parent.cwd,
+    branch: parent.branch,
+    git_repo_root: parent.git_repo_root,
+    cols: parent.cols,
   };
 }
 

@@ -11,7 +11,7 @@ export type Rebuilt = "rebuilt" | "pending" | "absent";
 
 /** Makes the record agree with this object. `key` names the rows to remove if it holds no session. */
 export async function rebuildRecord(holder: Holder, key?: SessionKey): Promise<Rebuilt> {
-  if (holder.session?.journal.now.facts.stage === "filling") {
+  if (holder.session?.stage === "filling") {
     await holder.session.outbox.reserve();
     return "absent";
   }

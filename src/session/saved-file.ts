@@ -1,7 +1,7 @@
 import { type Body, encode } from "../platform/reply.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { toSeconds } from "../transcript/hermes-view.ts";
-import { settingsHandlers } from "./handlers/settings.ts";
+import { exportOf } from "./export.ts";
 import { liveUsageOf } from "./live-info.ts";
 import type { LiveSession } from "./live-session.ts";
 
@@ -15,6 +15,6 @@ export function savedFile(session: LiveSession, epoch: string): Body {
     id,
     model: liveUsageOf(journal, {}).model,
     started_at: toSeconds(state.session.created_at),
-    ...settingsHandlers["session.export"](session),
+    ...exportOf(journal),
   });
 }

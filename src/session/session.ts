@@ -12,6 +12,7 @@ import { type Activity, activityOf } from "./activity.ts";
 import { type BranchPage, type BranchRange, branchPage, branchRange } from "./branch-source.ts";
 import { eventLines } from "./event-reads.ts";
 import { type BranchOrder, becomeBranch } from "./handlers/branching.ts";
+import { type Purged, purge } from "./handlers/deletion.ts";
 import { handle } from "./handlers/index.ts";
 import { Holder } from "./holder.ts";
 import { answerCalls } from "./http-calls.ts";
@@ -25,7 +26,6 @@ import { eventDetail } from "./replay.ts";
 import { savedFile } from "./saved-file.ts";
 import { answerSocket } from "./socket-calls.ts";
 import type { Cut } from "./store/checkpoint.ts";
-import { interrupt } from "./turn/endings.ts";
 import { closeSession } from "./turn/user-commands.ts";
 
 /** What the Worker puts in the URL of a socket's upgrade, as JSON. */
@@ -79,7 +79,7 @@ export class Session extends DurableObject<Env> {
     await this.#holder.session?.ring();
   }
 
-  // For readers of the record.
+  // For the calls across sessions.
 
   flush(): Promise<Outcome<void>> {
     return attempt("flush", () => this.#holder.session?.outbox.flush());
@@ -95,23 +95,8 @@ export class Session extends DurableObject<Env> {
     return attempt("rebuildRecord", () => rebuildRecord(this.#holder, key));
   }
 
-  /** Deletes the session, turn and all, unless it has been active since `before`. */
-  purge(
-    principal: Principal,
-    before: number | undefined,
-  ): Promise<Outcome<"deleted" | "kept" | "absent">> {
-    return attempt("purge", async () => {
-      const session = this.#holder.within(principal);
-      if (!session) return "absent";
-      const { facts, tally } = session.journal.now;
-      if (facts.stage === "open") {
-        if (before !== undefined && tally.activeAt >= before)
-          return session.outbox.flush().then(() => "kept" as const);
-        session.commit(interrupt);
-      }
-      await this.#holder.delete();
-      return "deleted";
-    });
+  purge(principal: Principal, before: number | undefined): Promise<Outcome<Purged>> {
+    return attempt("purge", () => purge(this.#holder, principal, before));
   }
 
   activity(principal: Principal): Promise<Outcome<Activity | null>> {

@@ -25,11 +25,6 @@ export class Sweeper implements Duty {
     this.#ttl = Number(env.TURNLOG_DELTA_TTL_MS) || DELTA_TTL_MS;
   }
 
-  /** Deltas up to this `seq` may be gone. */
-  get through(): number {
-    return this.#progress.through;
-  }
-
   get #progress(): Progress {
     this.#stored ??= this.#journal.slots.get("sweep") ?? { through: 0, next: null };
     return this.#stored;
@@ -44,11 +39,9 @@ export class Sweeper implements Duty {
   }
 
   async run(): Promise<void> {
-    for (
-      let { next } = this.#progress;
-      next && this.dueAt() <= Date.now();
-      { next } = this.#progress
-    ) {
+    while (this.dueAt() <= Date.now()) {
+      const { next } = this.#progress;
+      if (!next) return;
       const through = this.#journal.log.dropDeltas(this.#progress.through, next.seq, ROWS_PER_STEP);
       this.#save({ through, next: through < next.seq ? next : null });
       // Lets a turn's writes in between the steps.

@@ -1,4 +1,5 @@
 import type { Message, Part, ToolContent, ToolPart } from "../protocol/messages.ts";
+import { utf8Length } from "../protocol/text.ts";
 
 // Token counts for when no provider has given one. They fit no tokenizer exactly.
 
@@ -12,7 +13,7 @@ const sum = (counts: number[]): number => counts.reduce((a, b) => a + b, 0);
 
 /** Each byte that UTF-8 adds counts as half a token, so a Chinese character is about one. */
 export function estimateText(text: string): number {
-  const added = new TextEncoder().encode(text).length - text.length;
+  const added = utf8Length(text) - text.length;
   return Math.ceil(text.length / ASCII_PER_TOKEN + added / 2);
 }
 

@@ -3,11 +3,11 @@ import { type JsonObject, present } from "../protocol/json.ts";
 import type {
   AssistantMessage,
   Message,
+  MessageOf,
   StructuredError,
-  ToolContent,
 } from "../protocol/messages.ts";
 import type { OpenRequest } from "../protocol/state.ts";
-import { displayKind, proseOf, toolInput, toolParts } from "./parts.ts";
+import { displayKind, proseOf, resultText, toolInput, toolParts } from "./parts.ts";
 import { previewOf } from "./title.ts";
 
 // How Hermes' methods show a session.
@@ -22,6 +22,7 @@ const EDIT_TOOLS: ReadonlySet<string> = new Set([
   "write",
 ]);
 
+type Shown = MessageOf<"user" | "assistant" | "system">;
 type RowBody = Pick<TranscriptRow, "role"> & Partial<TranscriptRow>;
 
 export const toSeconds = (ms: number): number => ms / 1000;
@@ -30,18 +31,6 @@ export const toSeconds = (ms: number): number => ms / 1000;
 export function toolContext(input: JsonObject): string {
   const first = Object.values(input).find((value) => typeof value === "string");
   return previewOf(first ?? "", TOOL_CONTEXT_LENGTH - 3);
-}
-
-export function resultText(content: ToolContent[]): string {
-  return content
-    .flatMap((item) =>
-      item.type === "text"
-        ? item.text
-        : item.type === "file"
-          ? `[file: ${item.name ?? item.mime}]`
-          : [],
-    )
-    .join("\n");
 }
 
 function assistantRows(message: AssistantMessage): RowBody[] {
@@ -63,7 +52,11 @@ function assistantRows(message: AssistantMessage): RowBody[] {
   return [{ role: "assistant", text, ...(reasoning && { reasoning }) }, ...tools];
 }
 
-function bodies(message: Message, inlineImages: boolean): RowBody[] {
+function isShown(message: Message): message is Shown {
+  return message.type === "user" || message.type === "assistant" || message.type === "system";
+}
+
+function bodies(message: Shown, inlineImages: boolean): RowBody[] {
   switch (message.type) {
     case "assistant":
       return assistantRows(message);
@@ -78,23 +71,21 @@ function bodies(message: Message, inlineImages: boolean): RowBody[] {
       const text = [message.text, ...files].filter((line) => line.trim()).join("\n");
       return text && !text.startsWith("[System:") ? [{ role: "user", text }] : [];
     }
-    default:
-      return [];
   }
 }
 
 /** The rows that a message shows as: none, or its text and then a row for each tool call. */
 export function rowsOf(message: Message, position: number, inlineImages = true): TranscriptRow[] {
   const display_kind = displayKind(message);
-  if (display_kind === "hidden") return [];
+  if (display_kind === "hidden" || !isShown(message)) return [];
   return bodies(message, inlineImages).map((body) => ({
     ...body,
     row_id: position,
     message_id: message.id,
-    timestamp: toSeconds((message as AssistantMessage).time.created),
+    timestamp: toSeconds(message.time.created),
     ...present({
       display_kind,
-      display_metadata: (message as AssistantMessage).metadata?.display_metadata,
+      display_metadata: message.metadata?.display_metadata,
     }),
   }));
 }

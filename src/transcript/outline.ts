@@ -1,6 +1,6 @@
 import type { AssistantMessage, Message, Part, ToolPart } from "../protocol/messages.ts";
 import { attachedTo } from "./attached.ts";
-import { displayKind, toolInput } from "./parts.ts";
+import { displayKind, resultLines, toolInput } from "./parts.ts";
 
 // What a reader sees of a message, whatever the medium.
 
@@ -31,12 +31,7 @@ const said = (speaker: string, text: string): Section => ({
 /** A call's result or error as text, with a line for each file. */
 export function toolOutput({ state }: ToolPart): string | undefined {
   if (state.status !== "completed" && state.status !== "error") return undefined;
-  const lines = (state.content ?? []).map((content) => {
-    if (content.type === "text") return content.text;
-    return content.type === "file"
-      ? `[file: ${content.name ?? content.mime}]`
-      : `[${content.type}]`;
-  });
+  const lines = resultLines(state.content);
   return [...(state.status === "error" ? [state.error.message] : []), ...lines].join("\n");
 }
 

@@ -1,7 +1,9 @@
+import { isObject, type JsonObject } from "../protocol/json.ts";
 import type {
   AssistantMessage,
   Message,
   Part,
+  ToolContent,
   ToolPart,
   UserMessage,
 } from "../protocol/messages.ts";
@@ -28,10 +30,22 @@ export function isOpenTool(part: Part): boolean {
 }
 
 /** A call's arguments; none while they are still streaming. */
-export function toolInput({ state }: ToolPart): Record<string, unknown> {
+export function toolInput({ state }: ToolPart): JsonObject {
   return state.status === "running" || state.status === "completed" || state.status === "error"
     ? state.input
     : {};
+}
+
+/** A result's text, with a line for each file or unknown item. */
+export function resultLines(content: readonly ToolContent[] = []): string[] {
+  return content.map((item) => {
+    if (item.type === "text") return item.text;
+    return item.type === "file" ? `[file: ${item.name ?? item.mime}]` : `[${item.type}]`;
+  });
+}
+
+export function resultText(content?: readonly ToolContent[]): string {
+  return resultLines(content).join("\n");
 }
 
 export function proseOf(message: AssistantMessage, kind: PartKind, separator = ""): string {
@@ -53,9 +67,14 @@ export function spokenText(message: Message): string {
   return message.type === "assistant" ? proseOf(message, "text", "\n") : "";
 }
 
+/** An unknown variant may hold anything under `metadata`. */
+export function metadataOf({ metadata }: Message): JsonObject {
+  return isObject(metadata) ? metadata : {};
+}
+
 /** `hidden` keeps a message from people; `steer` marks a correction. */
 export function displayKind(message: Message): string | undefined {
-  const kind = (message.metadata as Record<string, unknown> | null | undefined)?.display_kind;
+  const kind = metadataOf(message).display_kind;
   return typeof kind === "string" ? kind : undefined;
 }
 

@@ -1,12 +1,7 @@
 import { LIMITS } from "../protocol/limits.ts";
+import { clip } from "../protocol/text.ts";
 
 const PREVIEW_LENGTH = 60;
-
-/** The first `length` UTF-16 units, without half a character at the end. */
-export function clip(text: string, length: number): string {
-  const head = text.slice(0, length);
-  return text.length > length ? head.replace(/[\ud800-\udbff]$/, "") : head;
-}
 
 /** One line, without control, zero-width and direction characters. */
 export function cleanTitle(text: string): string {

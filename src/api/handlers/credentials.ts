@@ -36,11 +36,14 @@ export const credentialHandlers = {
   async "key.list"(params, { env }) {
     const keys = await listKeys(openRecord(env.DB), params.tenant);
     return {
-      keys: keys.map(
-        ({ id, tenant, name, scope, createdAt: created_at, revokedAt: revoked_at }) => ({
-          ...{ id, tenant, name, scope, created_at, revoked_at },
-        }),
-      ),
+      keys: keys.map((key) => ({
+        id: key.id,
+        tenant: key.tenant,
+        name: key.name,
+        scope: key.scope,
+        created_at: key.createdAt,
+        revoked_at: key.revokedAt,
+      })),
     };
   },
 

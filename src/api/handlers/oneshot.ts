@@ -2,8 +2,8 @@ import { Model } from "../../platform/model.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { Params } from "../../protocol/methods/index.ts";
-import { clip } from "../../transcript/title.ts";
-import { isAbsence, readSession } from "../forward.ts";
+import { clip } from "../../protocol/text.ts";
+import { readSession, unlessAbsent } from "../forward.ts";
 import type { Caller, WorkerHandlers } from "./handler.ts";
 
 /** A message can be written from the start of a diff, and this much fits a small window. */
@@ -44,13 +44,8 @@ function wordingOf(params: Params<"llm.oneshot">): Wording {
 
 /** Null for an unknown session. */
 async function modelOf({ env, principal }: Caller, session_id: string): Promise<string | null> {
-  try {
-    const { session } = await readSession(env, principal, session_id);
-    return session.selected.model?.id ?? session.model;
-  } catch (error) {
-    if (isAbsence(error)) return null;
-    throw error;
-  }
+  const found = await unlessAbsent(readSession(env, principal, session_id));
+  return found ? (found.session.selected.model?.id ?? found.session.model) : null;
 }
 
 /** Takes off a code fence that wraps the whole text. */

@@ -27,7 +27,11 @@ export const spawnTreeHandlers = {
     const path = `spawn-trees/${(await sha256(identity)).slice(0, 32)}`;
     const savedAt = Date.now();
     const tree = {
-      ...{ tenant: principal.tenant, profile, sessionId, path, savedAt },
+      tenant: principal.tenant,
+      profile,
+      sessionId,
+      path,
+      savedAt,
       startedAt: params.started_at,
       finishedAt: params.finished_at ?? toSeconds(savedAt),
       label: params.label ?? "",

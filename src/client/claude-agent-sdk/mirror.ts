@@ -3,7 +3,7 @@ import type { JsonObject } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { AssistantMessage, Message, Part, TokenUsage } from "../../protocol/messages.ts";
 import type { ToolResult } from "../../protocol/methods/batch.ts";
-import { clip } from "../../transcript/title.ts";
+import { clip } from "../../protocol/text.ts";
 import { withResult } from "../../transcript/tool-result.ts";
 import { NO_TOKENS } from "../../transcript/usage.ts";
 import { Changes, newReply } from "../store/changes.ts";

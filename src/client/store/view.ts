@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { FileAttachment, Part, ToolContent, ToolPart } from "../../protocol/messages.ts";
-import { clip } from "../../transcript/title.ts";
+import { clip } from "../../protocol/text.ts";
 
 // The makings of a transcript from a framework's values. Whatever those hold, the result is valid:
 // a value that cannot be shown must still be stored.

@@ -12,7 +12,7 @@ import { SESSIONS_CHANGED } from "./attachment.ts";
 import { Attachments } from "./attachments.ts";
 import type { Connection } from "./connection.ts";
 import { fromGatewaySeq } from "./events.ts";
-import { type Replay, translateReplay } from "./replay.ts";
+import { type StoredReplay, translateReplay } from "./replay.ts";
 
 const CHANGES_LIST: ReadonlySet<string> = new Set<MethodName>([
   "session.create",
@@ -70,9 +70,11 @@ export class Calls {
     if (method === "prompt.submit") params.when_busy ??= "redirect";
     const text = await this.plain(request);
     if (method === "prompt.submit") {
-      await this.#attachments.attach(id, (JSON.parse(text) as Result<typeof method>).seq - 1);
+      const { seq }: Result<"prompt.submit"> = JSON.parse(text);
+      await this.#attachments.attach(id, seq - 1);
     } else if (method === "session.create" || method.startsWith("session.branch")) {
-      await this.#attachments.attach((JSON.parse(text) as Result<"session.create">).session_id);
+      const { session_id }: Result<"session.create"> = JSON.parse(text);
+      await this.#attachments.attach(session_id);
     } else if (method === "session.close") {
       this.#attachments.detach(id);
     } else if (method === "client.capabilities") {
@@ -114,7 +116,7 @@ export class Calls {
     // A bad cursor is passed on as it is, to be refused.
     const lastSeen = count.safeParse(cursor).data;
     if (lastSeen && isObject(request.params)) request.params.last_seen = fromGatewaySeq(lastSeen);
-    const stored: Replay = JSON.parse(await this.plain(request));
+    const stored: StoredReplay = JSON.parse(await this.plain(request));
     const replay = await translateReplay(this.#connection.caller, stored, lastSeen ?? 0);
     if (!replay.truncated && stored.latest_seq > 0)
       this.#attachments.noteReplay(id, stored.latest_seq);

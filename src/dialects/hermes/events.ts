@@ -5,8 +5,8 @@ import { type JsonObject, present } from "../../protocol/json.ts";
 import type { ReplayedEvent } from "../../protocol/methods/live.ts";
 import type { EventDetail } from "../../session/replay.ts";
 import { fullInfo } from "../../transcript/hermes-info.ts";
-import { failureOf, resultText, toolContext } from "../../transcript/hermes-view.ts";
-import { displayKind, spokenText } from "../../transcript/parts.ts";
+import { failureOf, toolContext } from "../../transcript/hermes-view.ts";
+import { displayKind, resultText, spokenText } from "../../transcript/parts.ts";
 
 // Our events under Hermes' names. No translation depends on an earlier one, so a replay from any
 // cursor gives what the live stream gave.
@@ -46,7 +46,7 @@ function ending(event: KnownEvent<"turn.completed">, detail: EventDetail): Named
 }
 
 function toolEnding(event: KnownEvent<"session.tool.success" | "session.tool.failed">): Named {
-  const { id: tool_id, name, content = [], metadata } = event.payload;
+  const { id: tool_id, name, content, metadata } = event.payload;
   const output = resultText(content);
   const error = event.type === "session.tool.failed" ? event.payload.error.message : undefined;
   return [

@@ -7,7 +7,9 @@ import type { Result } from "../../protocol/methods/index.ts";
 import type { EventDetail } from "../../session/replay.ts";
 import { fromGatewaySeq, toGatewaySeq, translate } from "./events.ts";
 
-export type Replay = Result<"session.events.since">;
+type Replay = Result<"session.events.since">;
+/** As the session answers: with whole events, as the log stores them. */
+export type StoredReplay = Omit<Replay, "events"> & { events: SessionEvent[] };
 
 /** Asks the session only when one of the events needs it, which no delta does. */
 export async function detailFor(
@@ -21,13 +23,13 @@ export async function detailFor(
   return JSON.parse(unwrap(await session.eventDetail(principal, endings)));
 }
 
-/** `replay` answers for `fromGatewaySeq(lastSeen)`, and holds whole events as the log stores them. */
+/** `replay` answers for `fromGatewaySeq(lastSeen)`. */
 export async function translateReplay(
   caller: Caller,
-  replay: Replay,
+  replay: StoredReplay,
   lastSeen: number,
 ): Promise<Replay> {
-  const stored = replay.events as (Replay["events"][number] & SessionEvent)[];
+  const stored = replay.events;
   const detail = await detailFor(caller, stored);
   const events = stored
     .flatMap((event) => translate(event, detail))

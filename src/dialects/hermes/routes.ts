@@ -7,10 +7,10 @@ import { countCall } from "../../platform/rate.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import { randomHex, sha256 } from "../../protocol/ids.ts";
 import { CLOSE } from "../../protocol/subscription.ts";
+import { clip } from "../../protocol/text.ts";
 import { openRecord } from "../../record/database.ts";
 import { hasEnded } from "../../record/keys.ts";
 import { spendTicket, storeTicket } from "../../record/tickets.ts";
-import { clip } from "../../transcript/title.ts";
 import { Gateway } from "./gateway.ts";
 
 const PROTOCOL = "hermes-gateway-v1";

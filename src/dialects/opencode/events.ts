@@ -34,7 +34,9 @@ const shell = z.looseObject({
   shell: z.looseObject({
     id: closed.shellId,
     status: closed.shellStatus,
-    ...{ cwd: text, shell: text, file: text },
+    cwd: text,
+    shell: text,
+    file: text,
     pid: ifValid(count),
     exit: ifValid(z.number()),
     signal: ifValid(z.string()),

@@ -103,7 +103,10 @@ const compaction = variant("compaction", {
   ["running", "completed", "failed"].includes(String(given.status))
     ? given
     : {
-        ...{ id: given.id, type: given.type, time: given.time, reason: given.reason },
+        id: given.id,
+        type: given.type,
+        time: given.time,
+        reason: given.reason,
         status: "failed",
         error: { type: "unknown", message: "The compaction is in a state that opencode lacks." },
       },
@@ -173,7 +176,10 @@ export const sessionInfo = object({
       files: ifValid(
         z.array(
           object({
-            ...{ file: z.string(), patch: z.string(), additions: count, deletions: count },
+            file: z.string(),
+            patch: z.string(),
+            additions: count,
+            deletions: count,
             status: z.enum(["added", "deleted", "modified"]),
           }),
         ),

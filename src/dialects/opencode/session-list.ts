@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { catchUp, forEachSession, isAbsence } from "../../api/forward.ts";
+import { catchUp, forEachSession, unlessAbsent } from "../../api/forward.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
 import { openRecord } from "../../record/database.ts";
 import { type Anchor, sessionsAfter } from "../../record/session-lists.ts";
@@ -42,11 +42,8 @@ async function infosOf(caller: Caller, rows: Anchor[]): Promise<Map<string, Sess
   await forEachSession(
     rows.map(({ id }) => id),
     async (id) => {
-      try {
-        infos.set(id, (await new SessionReader(caller, id).outline()).info);
-      } catch (error) {
-        if (!isAbsence(error)) throw error;
-      }
+      const outline = await unlessAbsent(new SessionReader(caller, id).outline());
+      if (outline) infos.set(id, outline.info);
     },
   );
   return infos;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TurnlogError } from "../errors.ts";
-import { count, flag, id, jsonObject } from "../fields.ts";
+import { count, flag, id, jsonObject, label } from "../fields.ts";
 import { contextSource, liveInfo, liveUsage, seconds, transcriptRow } from "../hermes.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
 import { agentReport, contextFile, reportParams } from "../report.ts";
@@ -78,7 +78,7 @@ export const liveMethods = {
     may: MAY.read,
     params: inSession.extend({
       cols,
-      source: id.or(z.literal("")).nullish().describe("Kept if the session has none"),
+      source: label.describe("Kept if the session has none"),
       inline_images: flag.describe("False shows images as `[image]`"),
       omit_messages: flag,
       defer_history: flag.describe("Leave the rows out, unless the session is live"),
@@ -156,7 +156,7 @@ export const liveMethods = {
     may: MAY.agent,
     params: inSession.extend({
       ...reportParams,
-      branch: id.or(z.literal("")).nullish().describe("The git branch; empty for none"),
+      branch: label.describe("The git branch; empty for none"),
       git_repo_root: directory.nullish(),
       ...idempotent,
     }),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, flag, id, jsonObject, sqlText } from "../fields.ts";
+import { count, flag, jsonObject, label, sqlText } from "../fields.ts";
 import { seconds } from "../hermes.ts";
 import { anyProfile, idempotent, MAY, method } from "../method.ts";
 import { turnStatus } from "../state.ts";
@@ -65,7 +65,7 @@ export const overviewMethods = {
     may: MAY.chatOrAgent,
     params: anyProfile.extend({
       subagents: z.array(jsonObject).min(1),
-      session_id: id.or(z.literal("")).nullish(),
+      session_id: label,
       started_at: seconds.nullish(),
       finished_at: seconds.nullish().describe("Default now"),
       label: sqlText.max(1000).nullish(),
@@ -78,7 +78,7 @@ export const overviewMethods = {
     summary: "List a session's trees, or all of them, latest finish first.",
     may: MAY.read,
     params: anyProfile.extend({
-      session_id: id.or(z.literal("")).nullish(),
+      session_id: label,
       cross_session: flag,
       limit: count.nullish().describe("Default 50; 1000 at most"),
     }),

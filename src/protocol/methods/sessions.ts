@@ -3,7 +3,17 @@ import { checkAgent, forbidden, type Principal } from "../access.ts";
 import { branchKind } from "../core-events.ts";
 import { TurnlogError } from "../errors.ts";
 import { importParams } from "../export-file.ts";
-import { count, epochMs, figure, flag, id, jsonObject, metadata, sqlText } from "../fields.ts";
+import {
+  count,
+  epochMs,
+  figure,
+  flag,
+  id,
+  jsonObject,
+  label,
+  metadata,
+  sqlText,
+} from "../fields.ts";
 import { liveInfo, transcriptRow } from "../hermes.ts";
 import { LIMITS } from "../limits.ts";
 import { message } from "../messages.ts";
@@ -12,7 +22,6 @@ import { sessionInfo, turnState } from "../state.ts";
 
 // The calls that make, copy, cut back and erase sessions.
 
-const label = id.or(z.literal("")).nullish();
 export const directory = sqlText.max(4096);
 export const titleInput = z.string().max(10_000);
 

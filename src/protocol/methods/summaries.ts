@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { forbidden } from "../access.ts";
 import { TurnlogError } from "../errors.ts";
-import { count, figure, flag, id, jsonObject } from "../fields.ts";
+import { count, figure, flag, id, jsonObject, label } from "../fields.ts";
 import { liveInfo, liveUsage, transcriptRow } from "../hermes.ts";
 import { message, modelRef, tokenUsage } from "../messages.ts";
 import { anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
@@ -91,10 +91,7 @@ export const summaryMethods = {
       task: z.string().max(200).nullish().describe("Accepted, and without effect"),
       temperature: z.number().min(0).max(2).nullish().describe("Default 0.3"),
       max_tokens: z.int().min(1).nullish().describe("Default 1024"),
-      session_id: id
-        .or(z.literal(""))
-        .nullish()
-        .describe("Use this session's model, if TURNLOG_MODEL lists it"),
+      session_id: label.describe("Use this session's model, if TURNLOG_MODEL lists it"),
     }),
     result: z.object({ text: z.string() }),
   }),

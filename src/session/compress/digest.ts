@@ -1,6 +1,6 @@
-import type { Message, Part, ToolContent } from "../../protocol/messages.ts";
+import type { Message, Part } from "../../protocol/messages.ts";
 import { estimateText } from "../../transcript/estimate.ts";
-import { spokenText, toolInput, toolParts } from "../../transcript/parts.ts";
+import { resultText, spokenText, toolInput, toolParts } from "../../transcript/parts.ts";
 import { previewOf } from "../../transcript/title.ts";
 
 // Messages as plain text: in full for a model to summarise, or as excerpts when none can.
@@ -15,17 +15,13 @@ function abridged(text: string, length: number): string {
   return `${text.slice(0, half)} […] ${text.slice(text.length - half)}`.toWellFormed();
 }
 
-function contentText(content: ToolContent[] = []): string {
-  return content.map((item) => (item.type === "text" ? item.text : `[${item.type}]`)).join("\n");
-}
-
 function partText(part: Part): string[] {
   if (part.type === "text") return [`Assistant: ${part.text}`];
   if (part.type !== "tool") return [];
   const { state } = part;
   const call = `Tool call ${part.name}: ${abridged(JSON.stringify(toolInput(part)), TOOL_LENGTH)}`;
   if (state.status === "completed") {
-    return [call, `Tool result: ${abridged(contentText(state.content), TOOL_LENGTH)}`];
+    return [call, `Tool result: ${abridged(resultText(state.content), TOOL_LENGTH)}`];
   }
   if (state.status !== "error") return [call];
   return [call, `Tool error: ${abridged(state.error.message, TOOL_LENGTH)}`];

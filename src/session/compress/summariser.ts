@@ -1,7 +1,7 @@
 import { isModelFailure, type Model, modelFailure } from "../../platform/model.ts";
 import type { TokenUsage } from "../../protocol/messages.ts";
+import { clip } from "../../protocol/text.ts";
 import { estimateText } from "../../transcript/estimate.ts";
-import { clip } from "../../transcript/title.ts";
 
 const SUMMARY_TOKENS = 4096;
 /** No real model has less; an endpoint that still says "too long" means something else. */

@@ -1,24 +1,16 @@
-import { overLimit, TurnlogError } from "../../protocol/errors.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
 import type { SessionChanges } from "../../protocol/events.ts";
 import { present } from "../../protocol/json.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import { directory } from "../../protocol/methods/sessions.ts";
-import type { SessionInfo } from "../../protocol/state.ts";
 import type { Draft } from "../draft.ts";
-import { liveInfoOf, REPORT_SLOT, reportOf } from "../live-info.ts";
+import { liveInfoOf } from "../live-info.ts";
 import type { LiveSession } from "../live-session.ts";
 import { requireIdle } from "../turn/current.ts";
+import { changeSettings } from "../turn/settings.ts";
 import type { SessionHandlers } from "./handler.ts";
 
 const DEFAULT_COLS = 80;
-
-/** Logs the changes, unless the session already has every one of these values. */
-export function change(draft: Draft, changes: SessionChanges): void {
-  const { session } = draft.state;
-  const keys = Object.keys(changes) as (keyof SessionInfo & keyof SessionChanges)[];
-  if (keys.some((key) => changes[key] !== session[key])) draft.emit("session.updated", { changes });
-}
 
 function set<C extends SessionChanges>(
   session: LiveSession,
@@ -29,7 +21,7 @@ function set<C extends SessionChanges>(
   return session.write((draft) =>
     draft.once(kind, key, () => {
       const changes = changesOf(draft);
-      change(draft, changes);
+      changeSettings(draft, changes);
       return changes;
     }),
   );
@@ -73,44 +65,5 @@ export const arrangingHandlers = {
       return workspaceOf({ ...kept, ...present(params) });
     });
     return liveInfoOf(session.journal, principal);
-  },
-
-  async "session.report"(session, params, principal) {
-    const {
-      session_id: _id,
-      profile: _profile,
-      idempotency_key,
-      branch,
-      git_repo_root,
-      ...given
-    } = params;
-    const { journal } = session;
-    await session.write((draft) =>
-      draft.once("report", idempotency_key, () => {
-        const last = reportOf(journal, {});
-        const report = { ...last, ...present(given) };
-        const json = JSON.stringify(report);
-        if (json.length > LIMITS.reportLength) {
-          throw overLimit(
-            "reportLength",
-            LIMITS.reportLength,
-            "all that is reported about the session",
-          );
-        }
-        const changes = {
-          ...(branch != null && { branch: branch || null }),
-          ...(git_repo_root != null && { git_repo_root: git_repo_root || null }),
-        };
-        if (json === JSON.stringify(last)) {
-          change(draft, changes);
-        } else {
-          // The event holds none of the report: it tells viewers to read it again.
-          draft.emit("session.updated", { changes, reported: true });
-          journal.slots.put(REPORT_SLOT, report);
-        }
-        return {};
-      }),
-    );
-    return liveInfoOf(journal, principal);
   },
 } satisfies SessionHandlers;

@@ -1,7 +1,7 @@
 import { sessionStub } from "../../platform/env.ts";
 import { unwrap } from "../../platform/outcome.ts";
 import type { Principal } from "../../protocol/access.ts";
-import { noSession, TurnlogError } from "../../protocol/errors.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import type { SessionInfo } from "../../protocol/state.ts";
 import { fitTitle } from "../../transcript/title.ts";
@@ -10,7 +10,6 @@ import type { LiveSession } from "../live-session.ts";
 import { rowsJson } from "../message-reads.ts";
 import { branchTitle, inherited, introduce, madeResult, newInfo } from "../new-session.ts";
 import { seedMessage } from "../seeds.ts";
-import { importedActivity, importedSettings, importMessages, importTotals } from "../transfer.ts";
 import type { HolderHandlers } from "./handler.ts";
 
 const SERVICE_TIERS = new Map(
@@ -24,7 +23,8 @@ const SERVICE_TIERS = new Map(
 );
 
 function serviceTier({ service_tier, fast }: Params<"session.create">): string | undefined {
-  if (service_tier == null) return fast == null ? undefined : fast ? "priority" : "";
+  if (service_tier == null && fast == null) return undefined;
+  if (service_tier == null) return fast ? "priority" : "";
   const tier = SERVICE_TIERS.get(service_tier.trim().toLowerCase());
   if (tier !== undefined) return tier;
   throw new TurnlogError(
@@ -66,42 +66,6 @@ function create(
   });
 }
 
-/** The session that a page belongs to. The first page creates it, or finds it again by its key. */
-function importing(
-  holder: Holder,
-  params: Params<"session.import">,
-  principal: Principal,
-): LiveSession {
-  const session = holder.within(principal);
-  const facts = session?.journal.now.facts;
-  const origin =
-    facts?.origin.kind === "import" && facts.stage !== "deleting" ? facts.origin : undefined;
-  const key = params.idempotency_key ?? null;
-  if (session && origin && (params.offset != null || (key !== null && origin.key === key)))
-    return session;
-  if (params.offset != null || !params.info) {
-    throw new TurnlogError(
-      "unknownSession",
-      `no import into "${params.session_id}" is in progress`,
-    );
-  }
-  const info = newInfo(params.session_id ?? "", principal, importedSettings(params.info), {
-    agent: params.agent,
-  });
-  const started = {
-    kind: "import",
-    key,
-    info: params.info,
-    received: params.messages.length,
-    throughSeq: 0,
-  } as const;
-  return holder.create(principal, info, {
-    stage: "filling",
-    origin: started,
-    first: (draft) => importMessages(draft, params.messages),
-  });
-}
-
 export const creationHandlers = {
   async "session.create"(holder, params, principal) {
     const parentId = holder.session ? undefined : params.parent_session_id;
@@ -113,60 +77,5 @@ export const creationHandlers = {
       holder.visible(principal) ?? create(holder, params, principal, parent && JSON.parse(parent));
     await introduce(session);
     return { ...madeResult(session, principal), messages: rowsJson(session.journal) };
-  },
-
-  async "session.import"(holder, params, principal) {
-    const session = importing(holder, params, principal);
-    const { stage, origin } = session.journal.now.facts;
-    if (origin.kind !== "import") throw new Error("not an import");
-    const from = params.offset ?? 0;
-    const received = Math.max(origin.received, from + params.messages.length);
-    if (stage === "open" && received > origin.received) {
-      throw new TurnlogError("conflict", "this import has had its last page");
-    }
-    if (from > origin.received) {
-      throw new TurnlogError("offsetGap", `offset: expected ${origin.received} or less`, {
-        expected: origin.received,
-      });
-    }
-    if (stage === "filling") {
-      const next = { ...origin, received };
-      const done = !params.more;
-      if (done && from + params.messages.length < received) {
-        throw new TurnlogError(
-          "conflict",
-          `the last page must end at message ${received} or later`,
-        );
-      }
-      session.commit(
-        (draft) => {
-          importMessages(draft, params.messages.slice(origin.received - from));
-          if (done) importTotals(draft, origin.info);
-          next.throughSeq = draft.seq;
-        },
-        {
-          facts: { origin: next, stage: done ? "open" : "filling" },
-          activeAt: importedActivity(origin.info),
-        },
-      );
-    }
-    const done = session.journal.now.facts.stage === "open";
-    await (done ? introduce(session) : session.outbox.reserve());
-    return { session_id: session.id, offset: received, done };
-  },
-
-  async "session.delete"(holder, { session_id }, principal) {
-    const session = holder.within(principal);
-    if (!session || session.journal.now.facts.stage === "filling") {
-      throw noSession(session_id, "notStored");
-    }
-    if (session.state.turn.current) {
-      throw new TurnlogError(
-        "sessionInUse",
-        "cannot delete a session during a turn: interrupt it first",
-      );
-    }
-    await holder.delete();
-    return { deleted: session_id };
   },
 } satisfies HolderHandlers;

@@ -1,5 +1,6 @@
 import { present } from "../../protocol/json.ts";
 import { contextCategory } from "../../protocol/report.ts";
+import { exportOf } from "../export.ts";
 import { conversationTokens, liveInfoOf, liveUsageOf, reportOf } from "../live-info.ts";
 import { rowsJson } from "../message-reads.ts";
 import type { SessionHandlers } from "./handler.ts";
@@ -17,6 +18,8 @@ const CATEGORIES = {
 
 export const describingHandlers = {
   "session.history": ({ journal }) => ({ count: journal.rowCount, messages: rowsJson(journal) }),
+
+  "session.export": ({ journal }) => exportOf(journal),
 
   "session.usage"({ journal }, _params, principal) {
     const { credits_lines, credits_usage_window } = reportOf(journal, principal);

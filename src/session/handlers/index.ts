@@ -5,20 +5,26 @@ import { noSession, TurnlogError } from "../../protocol/errors.ts";
 import type { Method } from "../../protocol/method.ts";
 import { type MethodName, methods } from "../../protocol/methods/index.ts";
 import type { Holder } from "../holder.ts";
+import type { LiveSession } from "../live-session.ts";
 import { arrangingHandlers } from "./arranging.ts";
 import { batchHandlers } from "./batch.ts";
 import { branchingHandlers } from "./branching.ts";
 import { compressHandlers } from "./compress.ts";
 import { creationHandlers } from "./creation.ts";
+import { deletionHandlers } from "./deletion.ts";
 import { describingHandlers } from "./describing.ts";
+import { importHandlers } from "./import.ts";
 import { messageHandlers } from "./messages.ts";
 import { lenientHandlers, openingHandlers } from "./opening.ts";
+import { reportHandlers } from "./report.ts";
 import { settingsHandlers } from "./settings.ts";
 import { storageHandlers } from "./storage.ts";
 import { turnHandlers } from "./turns.ts";
 
 const holderHandlers = {
   ...creationHandlers,
+  ...importHandlers,
+  ...deletionHandlers,
   ...storageHandlers,
   ...batchHandlers,
   ...lenientHandlers,
@@ -32,6 +38,7 @@ const sessionHandlers = {
   ...openingHandlers,
   ...describingHandlers,
   ...arrangingHandlers,
+  ...reportHandlers,
 };
 
 /** The methods that a session's own object answers. */
@@ -45,7 +52,7 @@ type Table<Subject> = Partial<
   >
 >;
 const onHolder: Table<Holder> = holderHandlers;
-const onSession: Table<NonNullable<Holder["session"]>> = sessionHandlers;
+const onSession: Table<LiveSession> = sessionHandlers;
 
 export function isSessionMethod(method: MethodName): method is SessionMethod {
   return method in onHolder || method in onSession;

@@ -4,8 +4,9 @@ import { present } from "../../protocol/json.ts";
 import { toSeconds } from "../../transcript/hermes-view.ts";
 import { openRequestsOf, snapshotOf } from "../hermes-snapshot.ts";
 import { replayAfter } from "../replay.ts";
+import { changeSettings } from "../turn/settings.ts";
 import { closeSession } from "../turn/user-commands.ts";
-import { change } from "./arranging.ts";
+
 import type { HolderHandlers, SessionHandlers } from "./handler.ts";
 
 export const openingHandlers = {
@@ -13,7 +14,9 @@ export const openingHandlers = {
     if (principal.scope !== "read") {
       const { cols, close_on_disconnect } = params;
       const source = session.state.session.source || !params.source ? null : params.source;
-      await session.write((draft) => change(draft, present({ cols, source, close_on_disconnect })));
+      await session.write((draft) =>
+        changeSettings(draft, present({ cols, source, close_on_disconnect })),
+      );
     }
     const { current } = session.state.turn;
     const defers = params.defer_history && !params.lazy && !params.eager_build && !session.isLive;
@@ -43,10 +46,7 @@ export const lenientHandlers = {
   async "session.close"(holder, { idempotency_key }, principal) {
     const session = holder.visible(principal);
     await session?.write((draft) =>
-      draft.once("close", idempotency_key, () => {
-        closeSession(draft);
-        return {};
-      }),
+      draft.onlyOnce("close", idempotency_key, () => closeSession(draft)),
     );
     return { closed: session !== undefined, messages: [] };
   },

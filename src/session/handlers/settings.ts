@@ -1,11 +1,10 @@
-import { rawArray } from "../../platform/reply.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
 import { present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { cleanTitle, splitTitle } from "../../transcript/title.ts";
 import type { LiveSession } from "../live-session.ts";
-import { settledMessages } from "../message-reads.ts";
-import { exportInfo } from "../transfer.ts";
+import { changeSettings } from "../turn/settings.ts";
+
 import type { SessionHandlers } from "./handler.ts";
 
 async function rename(
@@ -29,8 +28,7 @@ async function rename(
   const commit = (): void => {
     session.commit((draft) =>
       draft.once("title", key, () => {
-        if (draft.state.session.title !== title)
-          draft.emit("session.updated", { changes: { title } });
+        changeSettings(draft, { title });
         return { title };
       }),
     );
@@ -54,9 +52,8 @@ export const settingsHandlers = {
   ) {
     const changes = present({ metadata, model, provider, reasoning_effort });
     await session.write((draft) =>
-      draft.once("settings", idempotency_key, () => {
+      draft.onlyOnce("settings", idempotency_key, () => {
         if (Object.keys(changes).length > 0) draft.emit("session.updated", { changes });
-        return {};
       }),
     );
     return { session: session.state.session };
@@ -66,10 +63,5 @@ export const settingsHandlers = {
     if (title === undefined)
       return { title: session.state.session.title ?? "", session_key: session.id };
     return { title: await rename(session, title, idempotency_key), pending: false };
-  },
-
-  "session.export"({ journal }) {
-    const settled = settledMessages(journal);
-    return { info: exportInfo(journal.now), messages: rawArray(settled.map(({ body }) => body)) };
   },
 } satisfies SessionHandlers;

@@ -1,6 +1,5 @@
 import { rawArray } from "../../platform/reply.ts";
 import type { Principal } from "../../protocol/access.ts";
-import { TurnlogError } from "../../protocol/errors.ts";
 import type { StorageEvent } from "../../protocol/events.ts";
 import { writeStorageEvents } from "../caller-events.ts";
 import { eventPage, eventsById } from "../event-reads.ts";
@@ -46,26 +45,5 @@ export const storageHandlers = {
   "storage:sessionEvent.getByIds"(holder, { eventIds }, principal) {
     const journal = holder.visible(principal)?.journal;
     return { events: journal ? rawArray(eventsById(journal, eventIds)) : [] };
-  },
-
-  async "storage:sessionEvent.deleteBySession"(holder, { idempotency_key: key }, principal) {
-    const session = holder.visible(principal);
-    if (!session) return { success: true, deletedCount: 0 };
-    // Erasing takes the receipts with it, so the keys of erasures are kept apart.
-    const earlier = session.journal.slots.get<[key: string, count: number][]>("erasures") ?? [];
-    let deletedCount = earlier.find(([used]) => used === key)?.[1];
-    if (deletedCount === undefined) {
-      if (session.state.turn.current) {
-        throw new TurnlogError(
-          "sessionInUse",
-          "cannot erase a session during a turn: interrupt it first",
-        );
-      }
-      deletedCount = session.journal.now.tally.settled;
-      session.eraseLog();
-      if (key != null) session.journal.slots.put("erasures", [...earlier, [key, deletedCount]]);
-    }
-    await session.announced();
-    return { success: true, deletedCount };
   },
 } satisfies HolderHandlers;

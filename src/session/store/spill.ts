@@ -1,6 +1,6 @@
 import { between, sql } from "drizzle-orm";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
-import { clip } from "../../transcript/title.ts";
+import { clip } from "../../protocol/text.ts";
 import { pieces } from "./schema.ts";
 
 /** Reading a batch of rows must stay small, so longer text goes to the side. */

@@ -1,4 +1,4 @@
-import { TurnlogError } from "../../protocol/errors.ts";
+import { offsetGap, TurnlogError } from "../../protocol/errors.ts";
 import { MAX_WAIT_MS } from "../../protocol/limits.ts";
 import type { StructuredError, UserMessage } from "../../protocol/messages.ts";
 import type { Params, Result } from "../../protocol/methods/index.ts";
@@ -96,11 +96,7 @@ function append(draft: Draft, params: Params<"turn.append">): Result<"turn.appen
   }
   const lease = requireLease(draft, params.lease);
   const from = params.offset ?? lease.offset;
-  if (from > lease.offset) {
-    throw new TurnlogError("offsetGap", `offset: expected ${lease.offset} or less`, {
-      expected: lease.offset,
-    });
-  }
+  if (from > lease.offset) throw offsetGap(lease.offset);
   const offset = Math.max(lease.offset, from + events.length);
   const moved = offset === lease.offset ? lease : { ...lease, offset };
   const { expiresAt } = renew(draft, moved, waitLimit(lease, params.wait_ms));
@@ -129,7 +125,7 @@ export function ask(draft: Draft, params: Params<"turn.ask">): Result<"turn.ask"
   });
 }
 
-function failureOf({ outcome, error }: Params<"turn.complete">): StructuredError | undefined {
+function errorOf({ outcome, error }: Params<"turn.complete">): StructuredError | undefined {
   if (outcome === "succeeded") return undefined;
   if (error && typeof error === "object") return error;
   return { type: "unknown", message: error || "The turn failed." };
@@ -143,5 +139,5 @@ export function completeTurn(
   if (ended?.reason === "completed") return { seq: ended.seq };
   requireLease(draft, params.lease);
   acknowledge(draft, params.ack);
-  return { seq: complete(draft, failureOf(params)) };
+  return { seq: complete(draft, errorOf(params)) };
 }

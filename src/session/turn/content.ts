@@ -3,8 +3,8 @@ import { overLimit, TurnlogError } from "../../protocol/errors.ts";
 import { isDelta } from "../../protocol/event-kinds.ts";
 import { type ContentEvent, isContentEvent, type TurnEvent } from "../../protocol/events.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import { utf8Length } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { utf8Length } from "../../protocol/text.ts";
 import { proseKind } from "../../transcript/fold-assistant.ts";
 import { isOpenTool } from "../../transcript/parts.ts";
 import { extraFields, writeCustom } from "../caller-events.ts";
@@ -137,8 +137,10 @@ function continues(a: TurnEvent, b: TurnEvent | undefined): b is TurnEvent {
 
 /** Neighbouring deltas of one part become one event. Each comes with its index in `events`. */
 function* joined(events: TurnEvent[], first: number): Iterable<[TurnEvent, number]> {
-  for (let index = first, next = first + 1; index < events.length; index = next++) {
-    const event = events[index] as TurnEvent;
+  let next = first;
+  for (const [index, event] of events.entries()) {
+    if (index < next) continue;
+    next = index + 1;
     if (!isPlainDelta(event)) {
       yield [event, index];
       continue;

@@ -1,12 +1,19 @@
 import { overLimit, TurnlogError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { CurrentTurn, TurnState } from "../../protocol/state.ts";
+import type { CurrentTurn, Step, TurnState } from "../../protocol/state.ts";
 import type { Draft } from "../draft.ts";
 
 /** For commands that a lease or a check has shown to be inside a turn. */
 export function currentTurn(draft: Draft): CurrentTurn {
   if (!draft.turn.current) throw new Error("no turn is in progress");
   return draft.turn.current;
+}
+
+/** For commands that have just started a step. */
+export function currentStep(draft: Draft): Step {
+  const { step } = currentTurn(draft);
+  if (!step) throw new Error("the turn has no step");
+  return step;
 }
 
 /** The keys that Makaio's events of a turn share. */

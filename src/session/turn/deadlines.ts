@@ -1,10 +1,10 @@
+import { NEVER } from "../../platform/alarm.ts";
 import type { Draft, Head } from "../draft.ts";
 import { abandon, expire } from "./endings.ts";
 import { withdraw } from "./requests.ts";
 
 /** After this long, nobody is still waiting for a turn whose agent vanished. */
 const RECOVERY_MS = 15 * 60_000;
-const NEVER = Number.POSITIVE_INFINITY;
 
 type Timed = Pick<Head, "state" | "lease">;
 

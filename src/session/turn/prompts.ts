@@ -52,7 +52,7 @@ export function entitle(draft: Draft, message: UserMessage): void {
 }
 
 /** Call right after the prompt has entered the transcript. */
-function startTurn(draft: Draft, sent: Sent, slot: Slot): void {
+function openTurn(draft: Draft, sent: Sent, slot: Slot): void {
   draft.emit("turn.started", {
     ...turnKeys(draft, slot),
     messageId: sent.messageId,
@@ -68,7 +68,7 @@ export function begin(draft: Draft, prompt: Prompt): Submitted {
   const slot = nextSlot(draft, 0);
   const sent = send(draft, prompt, slot, {});
   const { seq } = draft;
-  startTurn(draft, sent, slot);
+  openTurn(draft, sent, slot);
   return { status: "streaming", message_id: sent.messageId, user_row_id: seq, seq };
 }
 
@@ -77,7 +77,7 @@ export function startQueued(draft: Draft): void {
   if (!next) return;
   const sent = sentAt(draft, next.seq);
   draft.emit("session.prompt.delivered", { message: promptMessage(sent, draft.now, sent) });
-  startTurn(draft, sent, { turn_id: next.turn_id, turn_number: draft.turn.count + 1 });
+  openTurn(draft, sent, { turn_id: next.turn_id, turn_number: draft.turn.count + 1 });
 }
 
 function replyLength(draft: Draft): number {

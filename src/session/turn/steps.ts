@@ -7,7 +7,7 @@ import type { PartKind, Step } from "../../protocol/state.ts";
 import { isOpenTool, proseParts, toolParts } from "../../transcript/parts.ts";
 import { NO_TOKENS } from "../../transcript/usage.ts";
 import type { Draft } from "../draft.ts";
-import { currentTurn } from "./current.ts";
+import { currentStep, currentTurn } from "./current.ts";
 
 // Opens and closes steps, filling in what an agent left out.
 
@@ -85,7 +85,7 @@ export function startStep(
     draft.emit("session.step.started", filled, extra);
     draft.lease &&= { ...draft.lease, stepLength: 0 };
   }
-  return currentTurn(draft).step as Step;
+  return currentStep(draft);
 }
 
 /** The step that an event is about, started if need be. */

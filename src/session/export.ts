@@ -1,0 +1,59 @@
+import { type RawJson, rawArray } from "../platform/reply.ts";
+import { present } from "../protocol/json.ts";
+import { modelRef } from "../protocol/messages.ts";
+import type { ExportInfo } from "../protocol/methods/sessions.ts";
+import { fitTitle } from "../transcript/title.ts";
+import { settledMessages } from "./message-reads.ts";
+import type { Checkpoint } from "./store/checkpoint.ts";
+import type { Journal } from "./store/journal.ts";
+
+// From a session to opencode's export.
+
+/** An imported session gives back the `info` that it came with, apart from what has changed since. */
+export function exportInfo({
+  state: { session, turn },
+  facts: { origin },
+  tally,
+}: Checkpoint): ExportInfo {
+  const imported = origin.kind === "import" ? origin : undefined;
+  const original = imported?.info ?? {};
+  const title = session.title === fitTitle(original.title) ? original.title : session.title;
+  const identity = { id: session.session_id, ...present({ title }) };
+  if (imported?.throughSeq === tally.seq) return { ...original, ...identity };
+
+  const { usage, selected, parent_session_id: parent, fork_message_id: messageID } = session;
+  const { input, output, reasoning, cache_read: read, cache_write: write, cost } = usage;
+  const chosen = session.model && { id: session.model, providerID: session.provider || "unknown" };
+  const isAsImported = modelRef.safeParse(original.model).data?.id === session.model;
+  const model = selected.model ?? (isAsImported ? undefined : chosen || undefined);
+  const { archived, ...times } = original.time ?? {};
+  return {
+    projectID: session.profile,
+    ...original,
+    ...identity,
+    location: {
+      ...original.location,
+      directory: session.cwd ?? selected.place?.location.directory ?? "/",
+    },
+    cost,
+    tokens: { input, output, reasoning, cache: { read, write } },
+    time: {
+      ...times,
+      created: session.created_at,
+      updated: tally.activeAt,
+      ...present({ busy: (turn.current ?? turn.last)?.started_at, idle: turn.last?.ended_at }),
+      ...(session.archived && { archived: archived ?? tally.changedAt }),
+    },
+    ...present({ agent: selected.agent, model, outcome: turn.last?.outcome }),
+    ...(Object.keys(session.metadata).length > 0 && { metadata: session.metadata }),
+    ...(parent !== null &&
+      (messageID === null
+        ? { parentID: parent }
+        : { fork: { sessionID: parent, boundary: { type: "through", messageID } } })),
+  };
+}
+
+export function exportOf(journal: Journal): { info: ExportInfo; messages: RawJson } {
+  const bodies = settledMessages(journal).map(({ body }) => body);
+  return { info: exportInfo(journal.now), messages: rawArray(bodies) };
+}
