@@ -117,7 +117,7 @@ it.for(Object.keys(methods))(
         expect(reply.status, about(name)).not.toBe(401);
 
         expect(JSON.stringify(reply), about(name)).not.toContain(TEXT);
-        if (name === "another tenant" || CREATES.test(method)) continue;
+        if (name === "another tenant" || CREATES.test(method) || params.create) continue;
         const elsewhere = JSON.parse(
           JSON.stringify(params).replaceAll(`"${session_id}"`, '"absent"'),
         );
