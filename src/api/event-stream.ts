@@ -1,5 +1,5 @@
 import { streamOf } from "../platform/reply.ts";
-import type { Follower, Frame } from "../session/follower.ts";
+import type { Follower, Frame } from "./follower.ts";
 
 /** Proxies cut a silent stream, and only a failed write shows that the reader has gone. */
 const HEARTBEAT_MS = 15_000;

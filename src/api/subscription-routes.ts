@@ -2,9 +2,9 @@ import { type Context, Hono } from "hono";
 import { TurnlogError } from "../protocol/errors.ts";
 import { id } from "../protocol/fields.ts";
 import type { Cursor } from "../protocol/subscription.ts";
-import { Follower, type Frame, subscribe } from "../session/follower.ts";
 import { type AppEnv, callerOf } from "./context.ts";
 import { eventStream } from "./event-stream.ts";
+import { Follower, type Frame, subscribe } from "./follower.ts";
 
 function sessionIdOf(c: Context<AppEnv>): string {
   const { data } = id.safeParse(c.req.param("id"));

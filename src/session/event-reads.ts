@@ -2,9 +2,9 @@ import { isDelta } from "../protocol/event-kinds.ts";
 import { isObject } from "../protocol/json.ts";
 import { LIMITS, PAGE_LENGTH } from "../protocol/limits.ts";
 import type { Params } from "../protocol/methods/index.ts";
-import { seqOfEventId } from "./caller-events.ts";
 import type { Journal } from "./store/journal.ts";
 import { countOf, type Line, linesOf } from "./store/log.ts";
+import { seqOfEventId } from "./turn/caller-events.ts";
 
 type Options = NonNullable<Params<"storage:sessionEvent.getEvents">["options"]>;
 

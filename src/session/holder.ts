@@ -4,9 +4,9 @@ import { checkProfile, type Principal, type Reach, reaches } from "../protocol/a
 import { noSession, TurnlogError } from "../protocol/errors.ts";
 import type { SessionInfo } from "../protocol/state.ts";
 import { CLOSE } from "../protocol/subscription.ts";
-import { BranchCopy } from "./branch-copy.ts";
+import { BranchCopy } from "./branching/copy.ts";
+import { parentNotice } from "./branching/lineage.ts";
 import type { Chore } from "./chore.ts";
-import { parentNotice } from "./lineage.ts";
 import { type Command, LiveSession } from "./live-session.ts";
 import type { Facts } from "./store/checkpoint.ts";
 import { Journal } from "./store/journal.ts";

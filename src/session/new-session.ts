@@ -4,7 +4,7 @@ import { present } from "../protocol/json.ts";
 import type { SessionInfo } from "../protocol/state.ts";
 import { splitTitle } from "../transcript/title.ts";
 import { NO_USAGE } from "../transcript/usage.ts";
-import { liveInfoOf } from "./live-info.ts";
+import { liveInfoOf } from "./hermes/live-info.ts";
 import type { LiveSession } from "./live-session.ts";
 
 /** A creation waits this long to learn whether its title is free. Later, a taken one is numbered. */

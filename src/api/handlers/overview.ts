@@ -5,7 +5,7 @@ import { REQUEST_METHODS } from "../../protocol/state.ts";
 import { openRecord } from "../../record/database.ts";
 import { mostRecent } from "../../record/session-lists.ts";
 import { liveSessions } from "../../record/sessions.ts";
-import type { Activity } from "../../session/activity.ts";
+import type { Activity } from "../../session/hermes/activity.ts";
 import { catchUp, forEachSession } from "../forward.ts";
 import type { Caller, WorkerHandlers } from "./handler.ts";
 

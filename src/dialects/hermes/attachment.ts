@@ -1,3 +1,4 @@
+import type { Follower } from "../../api/follower.ts";
 import { isAbsence } from "../../api/forward.ts";
 import { Waiters } from "../../platform/waiting.ts";
 import { interpreted } from "../../protocol/event-kinds.ts";
@@ -5,7 +6,6 @@ import type { SessionEvent } from "../../protocol/events.ts";
 import { logFailure } from "../../protocol/failure.ts";
 import type { OpenRequest } from "../../protocol/state.ts";
 import { CLOSE } from "../../protocol/subscription.ts";
-import type { Follower } from "../../session/follower.ts";
 import type { Connection } from "./connection.ts";
 import { translate } from "./events.ts";
 import { detailFor } from "./replay.ts";

@@ -1,6 +1,6 @@
+import { Follower } from "../../api/follower.ts";
 import { isAbsence } from "../../api/forward.ts";
 import { logFailure } from "../../protocol/failure.ts";
-import { Follower } from "../../session/follower.ts";
 import { Attachment, type AttachmentHost, SESSIONS_CHANGED } from "./attachment.ts";
 import type { Connection } from "./connection.ts";
 

@@ -3,7 +3,7 @@ import type { KnownEvent, SessionEvent, WithInfo } from "../../protocol/events.t
 import type { LiveInfo } from "../../protocol/hermes.ts";
 import { type JsonObject, present } from "../../protocol/json.ts";
 import type { ReplayedEvent } from "../../protocol/methods/live.ts";
-import type { EventDetail } from "../../session/replay.ts";
+import type { EventDetail } from "../../session/hermes/replay.ts";
 import { fullInfo } from "../../transcript/hermes-info.ts";
 import { failureOf, toolContext } from "../../transcript/hermes-view.ts";
 import { displayKind, resultText, spokenText } from "../../transcript/parts.ts";

@@ -4,7 +4,7 @@ import { unwrap } from "../../platform/outcome.ts";
 import { interpreted } from "../../protocol/event-kinds.ts";
 import { type SessionEvent, WITH_INFO } from "../../protocol/events.ts";
 import type { Result } from "../../protocol/methods/index.ts";
-import type { EventDetail } from "../../session/replay.ts";
+import type { EventDetail } from "../../session/hermes/replay.ts";
 import { fromGatewaySeq, toGatewaySeq, translate } from "./events.ts";
 
 type Replay = Result<"session.events.since">;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { eventStream } from "../../api/event-stream.ts";
-import { Follower } from "../../session/follower.ts";
+import { Follower } from "../../api/follower.ts";
 import { createdEvent, toDurable } from "./events.ts";
 import type { SessionReader } from "./session-reader.ts";
 

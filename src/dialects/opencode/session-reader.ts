@@ -2,7 +2,7 @@ import type { Caller } from "../../api/handlers/handler.ts";
 import { sessionStub } from "../../platform/env.ts";
 import { unwrap } from "../../platform/outcome.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Outline, Selection } from "../../session/outline.ts";
+import type { Outline, Selection } from "../../session/outline-reads.ts";
 import { message, type SessionInfo, sessionInfo } from "./messages.ts";
 
 async function* itemsOf<T>(stream: ReadableStream<Uint8Array>): AsyncGenerator<T> {

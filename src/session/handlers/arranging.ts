@@ -4,7 +4,7 @@ import { present } from "../../protocol/json.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import { directory } from "../../protocol/methods/sessions.ts";
 import type { Draft } from "../draft.ts";
-import { liveInfoOf } from "../live-info.ts";
+import { liveInfoOf } from "../hermes/live-info.ts";
 import type { LiveSession } from "../live-session.ts";
 import { requireIdle } from "../turn/current.ts";
 import { changeSettings } from "../turn/settings.ts";

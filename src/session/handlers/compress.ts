@@ -12,7 +12,7 @@ import {
   replacedMessages,
   stillHolds,
 } from "../compress/plan.ts";
-import { liveInfoOf, liveUsageOf } from "../live-info.ts";
+import { liveInfoOf, liveUsageOf } from "../hermes/live-info.ts";
 import type { LiveSession } from "../live-session.ts";
 import { rowsJson } from "../message-reads.ts";
 import { requireWriter } from "../turn/lease.ts";

@@ -5,11 +5,11 @@ import { TurnlogError } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import type { SessionInfo } from "../../protocol/state.ts";
 import { fitTitle } from "../../transcript/title.ts";
+import { seedMessage } from "../hermes/seeds.ts";
 import type { Holder } from "../holder.ts";
 import type { LiveSession } from "../live-session.ts";
 import { rowsJson } from "../message-reads.ts";
 import { branchTitle, inherited, introduce, madeResult, newInfo } from "../new-session.ts";
-import { seedMessage } from "../seeds.ts";
 import type { HolderHandlers } from "./handler.ts";
 
 const SERVICE_TIERS = new Map(

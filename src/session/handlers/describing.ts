@@ -1,8 +1,8 @@
 import { present } from "../../protocol/json.ts";
 import { contextCategory } from "../../protocol/report.ts";
-import { exportOf } from "../export.ts";
-import { conversationTokens, liveInfoOf, liveUsageOf, reportOf } from "../live-info.ts";
+import { conversationTokens, liveInfoOf, liveUsageOf, reportOf } from "../hermes/live-info.ts";
 import { rowsJson } from "../message-reads.ts";
+import { exportOf } from "../transfer/export.ts";
 import type { SessionHandlers } from "./handler.ts";
 
 const CATEGORIES = {

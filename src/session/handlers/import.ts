@@ -4,11 +4,16 @@ import type { Params } from "../../protocol/methods/index.ts";
 import type { Holder } from "../holder.ts";
 import type { LiveSession } from "../live-session.ts";
 import { introduce, newInfo } from "../new-session.ts";
-import type { Origin } from "../store/checkpoint.ts";
-import { importedActivity, importedSettings, importMessages, importTotals } from "../transfer.ts";
+import type { Facts } from "../store/checkpoint.ts";
+import {
+  importedActivity,
+  importedSettings,
+  importMessages,
+  importTotals,
+} from "../transfer/import.ts";
 import type { HolderHandlers } from "./handler.ts";
 
-type ImportOrigin = Extract<Origin, { kind: "import" }>;
+type ImportOrigin = Extract<Facts["origin"], { kind: "import" }>;
 
 /** The session that a page belongs to. The first page creates it, or finds it again by its key. */
 function importing(

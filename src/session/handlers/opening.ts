@@ -2,8 +2,8 @@ import { rawArray } from "../../platform/reply.ts";
 import { REPLAY } from "../../protocol/hermes.ts";
 import { present } from "../../protocol/json.ts";
 import { toSeconds } from "../../transcript/hermes-view.ts";
-import { openRequestsOf, snapshotOf } from "../hermes-snapshot.ts";
-import { replayAfter } from "../replay.ts";
+import { replayAfter } from "../hermes/replay.ts";
+import { openRequestsOf, snapshotOf } from "../hermes/snapshot.ts";
 import { changeSettings } from "../turn/settings.ts";
 import { closeSession } from "../turn/user-commands.ts";
 

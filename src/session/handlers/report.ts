@@ -3,7 +3,7 @@ import { present } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params } from "../../protocol/methods/index.ts";
 import type { Draft } from "../draft.ts";
-import { liveInfoOf, REPORT_SLOT, reportOf } from "../live-info.ts";
+import { liveInfoOf, REPORT_SLOT, reportOf } from "../hermes/live-info.ts";
 import type { Journal } from "../store/journal.ts";
 import { changeSettings } from "../turn/settings.ts";
 import type { SessionHandlers } from "./handler.ts";

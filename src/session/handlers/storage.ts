@@ -1,10 +1,10 @@
 import { rawArray } from "../../platform/reply.ts";
 import type { Principal } from "../../protocol/access.ts";
 import type { StorageEvent } from "../../protocol/events.ts";
-import { writeStorageEvents } from "../caller-events.ts";
 import { eventPage, eventsById } from "../event-reads.ts";
 import type { Holder } from "../holder.ts";
 import { newInfo } from "../new-session.ts";
+import { writeStorageEvents } from "../turn/caller-events.ts";
 import type { HolderHandlers } from "./handler.ts";
 
 async function append(

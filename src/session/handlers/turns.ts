@@ -1,8 +1,8 @@
 import { rawArray } from "../../platform/reply.ts";
 import { checkAgent } from "../../protocol/access.ts";
 import { approvalOf } from "../../transcript/hermes-view.ts";
+import { numberedPrompt } from "../hermes/numbered-prompt.ts";
 import { contextJson } from "../message-reads.ts";
-import { numberedPrompt } from "../numbered-prompt.ts";
 import { appendToTurn, ask, completeTurn, startTurn, waitLimit } from "../turn/agent-commands.ts";
 import { requireLease } from "../turn/lease.ts";
 import { signalsOf } from "../turn/signals.ts";

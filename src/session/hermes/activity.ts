@@ -1,11 +1,11 @@
-import type { Principal } from "../protocol/access.ts";
-import type { ActiveRow } from "../protocol/methods/overview.ts";
-import { toSeconds } from "../transcript/hermes-view.ts";
-import { displayKind, spokenText } from "../transcript/parts.ts";
-import { previewOf } from "../transcript/title.ts";
+import type { Principal } from "../../protocol/access.ts";
+import type { ActiveRow } from "../../protocol/methods/overview.ts";
+import { toSeconds } from "../../transcript/hermes-view.ts";
+import { displayKind, spokenText } from "../../transcript/parts.ts";
+import { previewOf } from "../../transcript/title.ts";
+import type { LiveSession } from "../live-session.ts";
+import { parsed } from "../store/messages.ts";
 import { liveInfoOf } from "./live-info.ts";
-import type { LiveSession } from "./live-session.ts";
-import { parsed } from "./store/messages.ts";
 
 const PREVIEW_LENGTH = 160;
 const PREVIEWED_MESSAGES = 40;

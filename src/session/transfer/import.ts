@@ -1,11 +1,11 @@
-import { TurnlogError } from "../protocol/errors.ts";
-import { id } from "../protocol/fields.ts";
-import { type Message, modelRef, tokenUsage } from "../protocol/messages.ts";
-import type { ExportInfo } from "../protocol/methods/sessions.ts";
-import { fitTitle } from "../transcript/title.ts";
-import { totalsOf } from "../transcript/usage.ts";
-import type { Draft } from "./draft.ts";
-import type { Settings } from "./new-session.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { id } from "../../protocol/fields.ts";
+import { type Message, modelRef, tokenUsage } from "../../protocol/messages.ts";
+import type { ExportInfo } from "../../protocol/methods/sessions.ts";
+import { fitTitle } from "../../transcript/title.ts";
+import { totalsOf } from "../../transcript/usage.ts";
+import type { Draft } from "../draft.ts";
+import type { Settings } from "../new-session.ts";
 import { respell } from "./respell.ts";
 
 // From opencode's export to a session.

@@ -1,17 +1,23 @@
-import type { Encoded, Reply } from "../platform/reply.ts";
-import type { Principal } from "../protocol/access.ts";
-import type { TranscriptRow } from "../protocol/hermes.ts";
-import { present } from "../protocol/json.ts";
-import type { Message } from "../protocol/messages.ts";
-import type { Result } from "../protocol/methods/index.ts";
-import type { InflightTurn } from "../protocol/methods/live.ts";
-import type { TurnState } from "../protocol/state.ts";
-import { approvalOf, failureOf, requestOf, rowsOf, toSeconds } from "../transcript/hermes-view.ts";
-import { displayKind, turnProse } from "../transcript/parts.ts";
+import type { Encoded, Reply } from "../../platform/reply.ts";
+import type { Principal } from "../../protocol/access.ts";
+import type { TranscriptRow } from "../../protocol/hermes.ts";
+import { present } from "../../protocol/json.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { Result } from "../../protocol/methods/index.ts";
+import type { InflightTurn } from "../../protocol/methods/live.ts";
+import type { TurnState } from "../../protocol/state.ts";
+import {
+  approvalOf,
+  failureOf,
+  requestOf,
+  rowsOf,
+  toSeconds,
+} from "../../transcript/hermes-view.ts";
+import { displayKind, turnProse } from "../../transcript/parts.ts";
+import { rowsJson } from "../message-reads.ts";
+import type { Journal } from "../store/journal.ts";
+import { parsed } from "../store/messages.ts";
 import { liveInfoOf } from "./live-info.ts";
-import { rowsJson } from "./message-reads.ts";
-import type { Journal } from "./store/journal.ts";
-import { parsed } from "./store/messages.ts";
 
 /** The messages of the turn in progress, or else of a last turn that failed; its prompt first. */
 function inflightMessages(journal: Journal): Message[] {

@@ -1,10 +1,10 @@
 import { TurnlogError } from "../protocol/errors.ts";
 import { PAGE_LENGTH } from "../protocol/limits.ts";
 import type { ExportInfo } from "../protocol/methods/sessions.ts";
-import { exportInfo } from "./export.ts";
 import { contextMessages, settledMessages } from "./message-reads.ts";
 import type { Journal } from "./store/journal.ts";
 import type { StoredMessage } from "./store/messages.ts";
+import { exportInfo } from "./transfer/export.ts";
 
 // Reads for code in the Worker that translates a session, and so takes it an item at a time.
 

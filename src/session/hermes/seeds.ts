@@ -1,8 +1,8 @@
-import { mintId } from "../protocol/ids.ts";
-import { isObject } from "../protocol/json.ts";
-import type { Message } from "../protocol/messages.ts";
-import type { Seed } from "../protocol/methods/sessions.ts";
-import type { SessionInfo } from "../protocol/state.ts";
+import { mintId } from "../../protocol/ids.ts";
+import { isObject } from "../../protocol/json.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { Seed } from "../../protocol/methods/sessions.ts";
+import type { SessionInfo } from "../../protocol/state.ts";
 
 /** Hermes' content is a string, or parts of which those with `text` count. */
 function contentText(content: unknown): string {

@@ -4,8 +4,8 @@ import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
 import { hasEnded } from "../record/keys.ts";
-import { isClosingFrame } from "./frames.ts";
-import type { Subscription } from "./session.ts";
+import { isClosingFrame } from "../session/frames.ts";
+import type { Subscription } from "../session/session.ts";
 
 // The Worker's end of a subscription.
 

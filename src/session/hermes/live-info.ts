@@ -1,12 +1,12 @@
-import type { Principal } from "../protocol/access.ts";
-import type { LiveInfo, LiveUsage } from "../protocol/hermes.ts";
-import type { Message } from "../protocol/messages.ts";
-import type { AgentReport } from "../protocol/report.ts";
-import { estimateTokens } from "../transcript/estimate.ts";
-import { fullInfo, infoOf, type Measures, measure } from "../transcript/hermes-info.ts";
-import { contextStart } from "./message-reads.ts";
-import type { Journal } from "./store/journal.ts";
-import { parsed } from "./store/messages.ts";
+import type { Principal } from "../../protocol/access.ts";
+import type { LiveInfo, LiveUsage } from "../../protocol/hermes.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { AgentReport } from "../../protocol/report.ts";
+import { estimateTokens } from "../../transcript/estimate.ts";
+import { fullInfo, infoOf, type Measures, measure } from "../../transcript/hermes-info.ts";
+import { contextStart } from "../message-reads.ts";
+import type { Journal } from "../store/journal.ts";
+import { parsed } from "../store/messages.ts";
 
 /** How far back the latest model calls are looked for, so that the cost does not grow with a session. */
 const RECENT_MESSAGES = 40;

@@ -1,13 +1,13 @@
-import { NEVER } from "../platform/alarm.ts";
-import { sessionStub } from "../platform/env.ts";
-import { unwrap } from "../platform/outcome.ts";
-import type { CorePayloads } from "../protocol/core-events.ts";
-import { mintId } from "../protocol/ids.ts";
-import { present } from "../protocol/json.ts";
-import type { Duty } from "./chore.ts";
-import type { Draft } from "./draft.ts";
-import type { LiveSession } from "./live-session.ts";
-import { submit } from "./turn/prompts.ts";
+import { NEVER } from "../../platform/alarm.ts";
+import { sessionStub } from "../../platform/env.ts";
+import { unwrap } from "../../platform/outcome.ts";
+import type { CorePayloads } from "../../protocol/core-events.ts";
+import { mintId } from "../../protocol/ids.ts";
+import { present } from "../../protocol/json.ts";
+import type { Duty } from "../chore.ts";
+import type { Draft } from "../draft.ts";
+import type { LiveSession } from "../live-session.ts";
+import { submit } from "../turn/prompts.ts";
 
 // What a child session tells its parent.
 

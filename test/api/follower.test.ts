@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { afterEach, expect, it, vi } from "vitest";
+import { Follower } from "../../src/api/follower.ts";
 import { CLOSE } from "../../src/protocol/subscription.ts";
-import { Follower } from "../../src/session/follower.ts";
 import { newTenant, root, until } from "../worker.ts";
 
 afterEach(() => vi.useRealTimers());

@@ -1,11 +1,11 @@
-import { type RawJson, rawArray } from "../platform/reply.ts";
-import { present } from "../protocol/json.ts";
-import { modelRef } from "../protocol/messages.ts";
-import type { ExportInfo } from "../protocol/methods/sessions.ts";
-import { fitTitle } from "../transcript/title.ts";
-import { settledMessages } from "./message-reads.ts";
-import type { Checkpoint } from "./store/checkpoint.ts";
-import type { Journal } from "./store/journal.ts";
+import { type RawJson, rawArray } from "../../platform/reply.ts";
+import { present } from "../../protocol/json.ts";
+import { modelRef } from "../../protocol/messages.ts";
+import type { ExportInfo } from "../../protocol/methods/sessions.ts";
+import { fitTitle } from "../../transcript/title.ts";
+import { settledMessages } from "../message-reads.ts";
+import type { Checkpoint } from "../store/checkpoint.ts";
+import type { Journal } from "../store/journal.ts";
 
 // From a session to opencode's export.
 

@@ -1,5 +1,5 @@
-import { isObject, type JsonObject } from "../protocol/json.ts";
-import type { Message, Part } from "../protocol/messages.ts";
+import { isObject, type JsonObject } from "../../protocol/json.ts";
+import type { Message, Part } from "../../protocol/messages.ts";
 
 // Messages of opencode 2.0.x, in today's spelling.
 

@@ -1,13 +1,13 @@
-import { NEVER } from "../platform/alarm.ts";
-import { sessionStub } from "../platform/env.ts";
-import { unwrap } from "../platform/outcome.ts";
-import { TurnlogError } from "../protocol/errors.ts";
-import type { Message } from "../protocol/messages.ts";
-import { freeze } from "../transcript/settle.ts";
-import type { BranchPage } from "./branch-source.ts";
-import type { Duty } from "./chore.ts";
-import type { LiveSession } from "./live-session.ts";
-import type { Cut } from "./store/checkpoint.ts";
+import { NEVER } from "../../platform/alarm.ts";
+import { sessionStub } from "../../platform/env.ts";
+import { unwrap } from "../../platform/outcome.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { Message } from "../../protocol/messages.ts";
+import { freeze } from "../../transcript/settle.ts";
+import type { Duty } from "../chore.ts";
+import type { LiveSession } from "../live-session.ts";
+import type { Cut } from "../store/checkpoint.ts";
+import type { BranchPage } from "./source.ts";
 
 /** The caller normally sees the copy through; the alarm takes over after this long. */
 const TAKEOVER_MS = 2000;

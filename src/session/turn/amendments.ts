@@ -1,12 +1,12 @@
-import { TurnlogError } from "../protocol/errors.ts";
-import { present } from "../protocol/json.ts";
-import type { Part } from "../protocol/messages.ts";
-import type { BatchChange } from "../protocol/methods/batch.ts";
-import { proseParts, toolPart } from "../transcript/parts.ts";
-import { openCall, withResult } from "../transcript/tool-result.ts";
-import type { Draft } from "./draft.ts";
-import { updateContent } from "./turn/content.ts";
-import { assistantMessage } from "./turn/steps.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { present } from "../../protocol/json.ts";
+import type { Part } from "../../protocol/messages.ts";
+import type { BatchChange } from "../../protocol/methods/batch.ts";
+import { proseParts, toolPart } from "../../transcript/parts.ts";
+import { openCall, withResult } from "../../transcript/tool-result.ts";
+import type { Draft } from "../draft.ts";
+import { updateContent } from "./content.ts";
+import { assistantMessage } from "./steps.ts";
 
 // Additions to a stored assistant message. They log only what is new, as a stream does. During a
 // turn a stream's events would be taken for the turn's own, so there they replace the content.

@@ -1,10 +1,10 @@
-import { TurnlogError } from "../protocol/errors.ts";
-import type { Params } from "../protocol/methods/index.ts";
-import { rowsOf } from "../transcript/hermes-view.ts";
-import { displayKind } from "../transcript/parts.ts";
-import type { Journal } from "./store/journal.ts";
-import { parsed } from "./store/messages.ts";
-import { requireIdle } from "./turn/current.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { Params } from "../../protocol/methods/index.ts";
+import { rowsOf } from "../../transcript/hermes-view.ts";
+import { displayKind } from "../../transcript/parts.ts";
+import type { Journal } from "../store/journal.ts";
+import { parsed } from "../store/messages.ts";
+import { requireIdle } from "../turn/current.ts";
 
 /** The prompts that people see, without corrections. No reply is loaded. */
 function shownPrompts({ messages }: Journal): IteratorObject<string> {

@@ -1,9 +1,9 @@
-import { type Body, encode } from "../platform/reply.ts";
-import { TurnlogError } from "../protocol/errors.ts";
-import { toSeconds } from "../transcript/hermes-view.ts";
+import { type Body, encode } from "../../platform/reply.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import { toSeconds } from "../../transcript/hermes-view.ts";
+import { liveUsageOf } from "../hermes/live-info.ts";
+import type { LiveSession } from "../live-session.ts";
 import { exportOf } from "./export.ts";
-import { liveUsageOf } from "./live-info.ts";
-import type { LiveSession } from "./live-session.ts";
 
 /** The export, with the top-level fields of the file that Hermes saves. */
 export function savedFile(session: LiveSession, epoch: string): Body {

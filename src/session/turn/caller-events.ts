@@ -1,7 +1,7 @@
-import { TurnlogError } from "../protocol/errors.ts";
-import type { StorageEvent, TurnEvent } from "../protocol/events.ts";
-import type { JsonObject } from "../protocol/json.ts";
-import { type Draft, eventIdPrefix } from "./draft.ts";
+import { TurnlogError } from "../../protocol/errors.ts";
+import type { StorageEvent, TurnEvent } from "../../protocol/events.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import { type Draft, eventIdPrefix } from "../draft.ts";
 
 // Events that the service stores without acting on them.
 

@@ -1,14 +1,14 @@
-import type { Principal } from "../protocol/access.ts";
-import { interpreted } from "../protocol/event-kinds.ts";
-import { REPLAY } from "../protocol/hermes.ts";
-import type { AgentReport } from "../protocol/report.ts";
-import { foldMessages } from "../transcript/fold-messages.ts";
-import { type Measures, measure } from "../transcript/hermes-info.ts";
-import { turnProse } from "../transcript/parts.ts";
-import { MemoryTranscript } from "../transcript/transcript.ts";
+import type { Principal } from "../../protocol/access.ts";
+import { interpreted } from "../../protocol/event-kinds.ts";
+import { REPLAY } from "../../protocol/hermes.ts";
+import type { AgentReport } from "../../protocol/report.ts";
+import { foldMessages } from "../../transcript/fold-messages.ts";
+import { type Measures, measure } from "../../transcript/hermes-info.ts";
+import { turnProse } from "../../transcript/parts.ts";
+import { MemoryTranscript } from "../../transcript/transcript.ts";
+import type { Journal } from "../store/journal.ts";
+import { linesOf } from "../store/log.ts";
 import { reportOf } from "./live-info.ts";
-import type { Journal } from "./store/journal.ts";
-import { linesOf } from "./store/log.ts";
 
 // What Hermes' replay and its gateway read from the log.
 

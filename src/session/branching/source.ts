@@ -1,9 +1,9 @@
-import { type Body, bodyOf } from "../platform/reply.ts";
-import { noMessage, TurnlogError } from "../protocol/errors.ts";
-import { spokenText } from "../transcript/parts.ts";
-import type { Cut } from "./store/checkpoint.ts";
-import type { Journal } from "./store/journal.ts";
-import { parsed } from "./store/messages.ts";
+import { type Body, bodyOf } from "../../platform/reply.ts";
+import { noMessage, TurnlogError } from "../../protocol/errors.ts";
+import { spokenText } from "../../transcript/parts.ts";
+import type { Cut } from "../store/checkpoint.ts";
+import type { Journal } from "../store/journal.ts";
+import { parsed } from "../store/messages.ts";
 
 // The parent's side of a branch.
 
