@@ -1,5 +1,6 @@
 import { atMost } from "../platform/waiting.ts";
 import { DEFAULT_NAME, defaultAgent, type Principal } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
 import { present } from "../protocol/json.ts";
 import type { SessionInfo } from "../protocol/state.ts";
 import { splitTitle } from "../transcript/title.ts";
@@ -13,6 +14,10 @@ const TITLE_WAIT_MS = 2000;
 export type Settings = { [K in keyof SessionInfo]?: SessionInfo[K] | null };
 
 export function newInfo(id: string, principal: Principal, ...settings: Settings[]): SessionInfo {
+  if (id === "." || id === "..") {
+    // A URL's path drops these, so no viewer could reach the session.
+    throw new TurnlogError("badParams", `session_id: "${id}" cannot be part of a URL`);
+  }
   const defaults: SessionInfo = {
     session_id: id,
     profile: principal.profile ?? DEFAULT_NAME,

@@ -224,3 +224,13 @@ test("a subscription from a cursor replays the log without a snapshot", async ()
   await subscribe(client, session_id, { after: 0, onNotification, signal: stop.signal });
   expect([...new Set(methods)]).toEqual(["events", "synced"]);
 });
+
+test("any id that a session can have reaches its viewer", async () => {
+  for (const session_id of [".", ".."]) {
+    await expect(client.call("session.create", { session_id })).rejects.toThrow("part of a URL");
+  }
+  for (const session_id of ["...", "%2e%2e", "../a\\b?c#d é"]) {
+    await client.call("session.create", { session_id });
+    expect((await watch(session_id).until(() => true)).session.session_id).toBe(session_id);
+  }
+});
