@@ -1,7 +1,26 @@
 import type { Viewer, ViewerState } from "../client/viewer.ts";
+import type { TurnState } from "../protocol/state.ts";
 import type { Context } from "./connect.ts";
 import { Printer } from "./printer.ts";
 import { inform, safeLine } from "./terminal.ts";
+
+/** An agent that is running takes a prompt well within this. */
+const PICK_UP_MS = 3000;
+
+/** Says so when a turn stays without an agent. Call it with each state, and at last with none. */
+function unclaimedNotice(): (turn?: TurnState) => void {
+  let timer: NodeJS.Timeout | undefined;
+  return (turn) => {
+    const isUnheld = turn?.status === "starting" || turn?.status === "resuming";
+    if (isUnheld && turn.current) {
+      const notice = safeLine(`Waiting for an agent named "${turn.current.agent}" to connect...`);
+      timer ??= setTimeout(inform, PICK_UP_MS, notice);
+    } else {
+      clearTimeout(timer);
+      timer = undefined;
+    }
+  };
+}
 
 /** A viewer waits for the service for ever. At the start, an outage or a wrong id is reported. */
 export async function checkSession(
@@ -14,6 +33,7 @@ export async function checkSession(
 /** Prints a loaded viewer's newest `count` messages, and all that follows. Returns how to stop. */
 export function follow(viewer: Viewer, count: number, full: boolean): () => void {
   const printer = new Printer(full);
+  const noticeUnclaimed = unclaimedNotice();
   const asked = new Set<string>();
   let previous = viewer.getSnapshot();
   const older = previous.messages.slice(0, Math.max(0, previous.messages.length - count));
@@ -28,6 +48,7 @@ export function follow(viewer: Viewer, count: number, full: boolean): () => void
       printer.notice("Earlier messages were taken back.");
     }
     previous = state;
+    noticeUnclaimed(state.turn);
     for (const message of state.messages) printer.message(message);
     for (const { id, method, params } of state.turn.requests) {
       if (asked.has(id)) continue;
@@ -41,6 +62,7 @@ export function follow(viewer: Viewer, count: number, full: boolean): () => void
   const leave = viewer.subscribe(show);
   return () => {
     leave();
+    noticeUnclaimed();
     printer.endLine();
   };
 }

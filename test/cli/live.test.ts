@@ -90,3 +90,14 @@ test("send --steer --wait lasts until the corrected turn ends", async () => {
   await turn.end();
   expect(await steer.ended).toMatchObject({ code: 0, stdout: expect.stringContaining("Short.") });
 });
+
+test("send --wait says when no agent takes its prompt, and goes on waiting", async () => {
+  const session_id = await seeded([], { agent: "absent" });
+  const send = start(["send", session_id, "Anyone?", "--wait"]);
+  await vi.waitUntil(() => send.output.stderr, 15_000);
+  await (await takeTurn(session_id)).end();
+  expect(await send.ended).toMatchObject({
+    code: 0,
+    stderr: 'Waiting for an agent named "absent" to connect...\n',
+  });
+});
