@@ -4,6 +4,7 @@ import { getSystemErrorMessage } from "node:util";
 import { InvalidArgumentError } from "commander";
 import { messageOf } from "../client/failures.ts";
 import { TurnlogError } from "../protocol/errors.ts";
+import { decodeFile } from "../protocol/text-file.ts";
 
 export const badInput = (message: string): TurnlogError => new TurnlogError("badParams", message);
 
@@ -16,25 +17,17 @@ export function wholeNumber(least: number): (text: string) => number {
 
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** `-` is standard input. */
-async function readBytes(path: string): Promise<Buffer> {
-  try {
-    return await (path === "-" ? buffer(process.stdin) : readFile(path));
-  } catch (error) {
-    const { errno } = error as NodeJS.ErrnoException;
-    throw badInput(
-      `cannot read ${path}: ${errno ? getSystemErrorMessage(errno) : messageOf(error)}`,
-    );
-  }
+/** Reports a failure of the file system as a bad file, in plain words. */
+export function cannot(action: string): (error: NodeJS.ErrnoException) => never {
+  return ({ errno, message }) => {
+    throw badInput(`cannot ${action}: ${errno ? getSystemErrorMessage(errno) : message}`);
+  };
 }
 
+/** `-` is standard input. */
 export async function readText(path: string): Promise<string> {
-  const bytes = await readBytes(path);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch (error) {
-    throw error instanceof TypeError ? badInput("this is not UTF-8 text: save it as UTF-8") : error;
-  }
+  const bytes = path === "-" ? buffer(process.stdin) : readFile(path);
+  return decodeFile(await bytes.catch(cannot(`read ${path}`)));
 }
 
 export function parseInput(text: string): unknown {

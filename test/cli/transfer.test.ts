@@ -38,6 +38,14 @@ test("a file named .md gets Markdown", async () => {
   );
 });
 
+test("an output that cannot be written is a bad file, and is named", async () => {
+  const missing = join(import.meta.dirname, "no-such-folder", "a.json");
+  expect(await turnlog(["export", await seeded(["Hi"]), "-o", missing])).toMatchObject({
+    code: 2,
+    stderr: `error: cannot write ${missing}: no such file or directory\n`,
+  });
+});
+
 test("import names what is wrong with each file, and still takes the good ones", async () => {
   const files = {
     "empty.json": "",

@@ -125,6 +125,8 @@ test("a session is renamed, compressed, archived, exported, deleted and imported
   };
   await upload(buffer.subarray(0, 100));
   await shows(dialog, "s.json is not a session export");
+  await upload(Buffer.from(buffer.toString().replace("tea", "thé"), "latin1"));
+  await shows(dialog, "this is not UTF-8 text");
   await upload(Buffer.concat([Buffer.from("\uFEFF"), buffer]));
   await expect.poll(() => prompts(page), patience).toEqual(topics);
 });
@@ -164,6 +166,17 @@ test("an unclaimed prompt says so, and a turn is steered, queued behind, asked a
   await page.getByRole("textbox", { name: "Prompt" }).fill("Plan a walk");
   await button(page.getByRole("dialog"), "Send").click();
   await expect.poll(() => prompts(page), patience).toEqual(["Plan a walk"]);
+});
+
+test("an edited prompt keeps what the app sent with it", async () => {
+  const { page, client, session_id } = await opened({ title: "Edit" });
+  const metadata = { chat: { body: { tone: "dry" } } };
+  await runTurn(client, { session_id, prompt: { text: "Old", metadata } }, () => {});
+  await button(page, "Edit prompt").click();
+  await page.getByRole("textbox", { name: "Prompt" }).fill("New");
+  await button(page.getByRole("dialog"), "Send").click();
+  await expect.poll(() => prompts(page), patience).toEqual(["New"]);
+  expect((await client.call("turn.start", { session_id })).prompt.metadata).toEqual(metadata);
 });
 
 test("details show subagents under their parents, and usage adds up by model and agent", async () => {

@@ -4,7 +4,7 @@ import { type ImportOptions, importSession } from "../../client/import-session.t
 import { toMarkdown } from "../../transcript/markdown.ts";
 import { clientCommand, connect } from "../connect.ts";
 import { report } from "../exit.ts";
-import { badInput, parseInput, readText } from "../input.ts";
+import { badInput, cannot, parseInput, readText } from "../input.ts";
 import { inform, print, printJsonLine, safe, safeJson, safeLine } from "../terminal.ts";
 
 /** An import that has begun outlasts a restart of the service. */
@@ -23,7 +23,7 @@ export function exportCommand(): Command {
       const session = await client.call("session.export", { session_id, profile });
       const text = isMarkdown ? safe(toMarkdown(session)) : `${safeJson(session, 2)}\n`;
       if (output === "-") process.stdout.write(text);
-      else await writeFile(output, text);
+      else await writeFile(output, text).catch(cannot(`write ${output}`));
     });
 }
 

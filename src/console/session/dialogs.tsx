@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useLocation } from "preact-iso/router";
 import type { SessionInfo, UserMessage } from "../../client/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { isPrompt } from "../../transcript/parts.ts";
 import { useAccess } from "../access.ts";
 import { titleOf } from "../format.ts";
 import { HOME } from "../paths.ts";
@@ -68,9 +69,11 @@ export function EditDialog({
 }: DialogProps & { prompt: UserMessage }): VNode {
   const { client } = useAccess();
   const { id, text, files, agents, skills } = prompt;
+  // A correction's metadata marks it as one, which the prompt that replaces it is not.
+  const metadata = isPrompt(prompt) ? prompt.metadata : undefined;
   const resend = (data: FormData) =>
     client.call("prompt.submit", {
-      ...{ session_id: session.session_id, files, agents, skills },
+      ...{ session_id: session.session_id, files, agents, skills, metadata },
       text: textOf(data, "text"),
       truncate_before_message_id: id,
     });

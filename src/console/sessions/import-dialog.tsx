@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { messageOf } from "../../client/failures.ts";
 import { importSession } from "../../client/index.ts";
+import { decodeFile } from "../../protocol/text-file.ts";
 import { connect, useAccess } from "../access.ts";
 import { sessionPath } from "../paths.ts";
 import { Dialog } from "../ui/dialog.tsx";
@@ -10,7 +11,7 @@ import { textOf } from "../ui/form.tsx";
 
 async function read(file: File): Promise<unknown> {
   try {
-    return await new Response(file).json();
+    return JSON.parse(decodeFile(await file.bytes()));
   } catch (error) {
     throw new Error(`${file.name} is not a session export: ${messageOf(error)}`);
   }
