@@ -29,3 +29,8 @@ export function endWithPipe(): void {
   });
   process.stderr.on("error", () => {});
 }
+
+/** A socket that the service has closed can hold the process for another ten seconds. */
+export function exitOnceWritten(): void {
+  process.stdout.write("", () => process.stderr.write("", () => process.exit()));
+}

@@ -8,7 +8,7 @@ import { sendCommand } from "./commands/send.ts";
 import { showCommand } from "./commands/show.ts";
 import { tailCommand } from "./commands/tail.ts";
 import { exportCommand, importCommand } from "./commands/transfer.ts";
-import { EXIT, endWithPipe, report } from "./exit.ts";
+import { EXIT, endWithPipe, exitOnceWritten, report } from "./exit.ts";
 import { serveCommand } from "./serve/command.ts";
 
 const FOOTER = `
@@ -45,4 +45,7 @@ for (const command of [
 }
 configure(program);
 endWithPipe();
-await program.parseAsync().catch((error) => report(error, program.opts().json === true));
+await program.parseAsync().catch((error) => {
+  report(error, program.opts().json === true);
+  exitOnceWritten();
+});
