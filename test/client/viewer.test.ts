@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { on, once } from "node:events";
 import { connect, createServer } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { importSession, runTurn, subscribe, Turnlog, Viewer } from "../../src/client/index.ts";
@@ -149,7 +149,8 @@ test("a socket says why it closes without waiting for its connection to end", as
 
 test("a socket that the client closes is closed cleanly, so that its process can exit", async () => {
   const { socket } = await rawSocket();
-  await once(socket, "open");
+  // A close that crosses the snapshot is as prompt, but Node may report it as 1006.
+  for await (const [{ data }] of on(socket, "message")) if (data.includes('"synced"')) break;
   socket.close();
   expect((await once(socket, "close"))[0]).toMatchObject({ wasClean: true, code: 1000 });
 });
