@@ -16,8 +16,10 @@ export function Attachments({ parts }: { parts: Part[] }): VNode | null {
           <Attachment key={index} uri={item.uri} mime={item.mime} />
         ) : (
           <span key={index} class="chip">
-            <Icon of={BookOpen} />{" "}
-            {item.url ? <Link href={item.url}>{item.title}</Link> : item.title}
+            <Icon of={BookOpen} />
+            <span class="clip">
+              {item.url ? <Link href={item.url}>{item.title}</Link> : item.title}
+            </span>
           </span>
         ),
       )}

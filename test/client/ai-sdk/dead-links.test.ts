@@ -50,7 +50,9 @@ function refusing(link, ...steps) {
 test("links that die, in a prompt or a tool's result, are noted and the others kept", async () => {
   const { replies, at } = await fileServer();
   const { run, rpc } = await newSession();
-  const value = [{ type: "file", mediaType: "image/png", data: { type: "url", url: new URL(at("/c")) } }];
+  const value = [
+    { type: "file", mediaType: "image/png", data: { type: "url", url: new URL(at("/c")) } },
+  ];
   const toModelOutput = () => ({ type: "content", value });
   const options = {
     model: scripted([call("a", "draw")], [say("Cats.")], [say("Still cats.")]),
