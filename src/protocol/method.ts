@@ -36,7 +36,10 @@ export interface Method<P extends z.ZodObject = z.ZodObject, R extends z.ZodType
 export function method<P extends z.ZodObject, R extends z.ZodType>(
   definition: Method<P, R>,
 ): Method<P, R> {
-  return definition;
+  // Compiling makes a check three times as fast, and Workers allow it only while they start.
+  return definition.sharesCommits
+    ? { ...definition, params: z.compile(definition.params) }
+    : definition;
 }
 
 /** Params refuse unknown keys, and take null for an absent value. */
