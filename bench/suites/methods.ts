@@ -15,6 +15,7 @@ const SAMPLES = 15;
 const BUDGET_MS = 700;
 /** How a session's socket refuses a call that is not about its session. */
 const NOT_ON_THIS_SOCKET = -32600;
+const CREATING: MethodName[] = ["session.create", "session.import"];
 
 /** Resolves with false if the interface does not take this call. */
 type Interface = (method: MethodName, params: JsonObject) => Promise<unknown>;
@@ -63,10 +64,11 @@ async function measureAll(
   const client = new Client({ url, key });
   const subject = { http, size, session_id: await sessionOf(http, size) };
   await recordCaughtUp(http);
+  const own = await overSocket(http, `/sessions/${subject.session_id}/ws`);
   const interfaces: Interface[] = [
     (method, params) => http.call(method, params as never),
     (method, params) => client.call(method, params as never),
-    await overSocket(http, `/sessions/${subject.session_id}/ws`),
+    async (method, params) => !CREATING.includes(method) && own(method, params),
     await overSocket(http, "/api/ws"),
   ];
   const rows = [];
