@@ -34,6 +34,7 @@ const throwaway = async ({ http, size }: Subject): Promise<string> => {
   await http.call("session.list", { limit: 1 });
   return id;
 };
+const onThrowaway = async (subject: Subject) => ({ session_id: await throwaway(subject) });
 const event = ({ session_id: sessionId }: Subject) => ({
   sessionId,
   eventId: randomUUID(),
@@ -80,10 +81,7 @@ export const CASES: { [M in MethodName]: Case<M> } = {
   "session.status": own,
   "session.usage": own,
   "session.context_breakdown": own,
-  "session.events.since": async ({ http, session_id }) => ({
-    session_id,
-    last_seen: Math.max(0, (await http.call("session.get", { session_id })).seq - 20),
-  }),
+  "session.events.since": own,
   "message.get": plus(() => ({ message_id: "msg_1" })),
   "message.list": own,
   "message.context": own,
@@ -168,15 +166,15 @@ export const CASES: { [M in MethodName]: Case<M> } = {
     summary: "Earlier work.",
     omit_messages: true,
   }),
-  "session.branch": own,
-  "session.branch_whole": own,
-  "session.branch_stored": ({ session_id }) => ({ parent_session_id: session_id }),
+  "session.branch": onThrowaway,
+  "session.branch_whole": onThrowaway,
+  "session.branch_stored": async (subject) => ({ parent_session_id: await throwaway(subject) }),
   "session.import": ({ size }) => ({ info: {}, messages: times(size, (n) => messageAt(n)) }),
-  "record.rebuild": own,
+  "record.rebuild": onThrowaway,
   "storage:sessionEvent.deleteBySession": async (subject) => ({
     sessionId: await throwaway(subject),
   }),
-  "session.delete": async (subject) => ({ session_id: await throwaway(subject) }),
+  "session.delete": onThrowaway,
   "session.purge": async ({ http }) => {
     const profile = randomUUID();
     await http.call("session.create", { profile });

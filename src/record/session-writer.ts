@@ -5,6 +5,7 @@ import { splitTitle } from "../transcript/title.ts";
 import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
 import { ifItFits, type Page, type Rewind, type Statement } from "./page.ts";
 import { events, messages, passages, requests, sessions, usage } from "./schema.ts";
+import { eraseManyPassages } from "./search-erasure.ts";
 import { eraseTreesOf } from "./spawn-trees.ts";
 
 /** What a session's row says. */
@@ -134,8 +135,9 @@ export class SessionWriter {
   }
 
   /** Erases all that was recorded from the log, and keeps the session's row. */
-  eraseContent(): Promise<void> {
-    return this.#eraseInSteps([passages, messages, events, usage, requests]);
+  async eraseContent(): Promise<void> {
+    await eraseManyPassages(this.#db, this.#key);
+    await this.#eraseInSteps([passages, messages, events, usage, requests]);
   }
 
   /** The row goes first: every query joins it, so the rest is out of sight at once. */

@@ -216,6 +216,27 @@ describe("deletion", () => {
     expect([await listed(api), await api.messages(session_id)]).toEqual([[session_id], []]);
   });
 
+  it("takes a large session's words out of the search index, and still those of the next", async () => {
+    const api = await newTenant();
+    const indexed = async (word: string) =>
+      (
+        await recordRows(
+          "select 1 from search_data where instr(block, cast(? as blob))",
+          word.slice(1),
+        )
+      ).length > 0;
+    const seeded = (content: string, length: number) =>
+      api.session({ messages: Array(length).fill({ role: "user", content }) });
+    const sessions = { quokka: await seeded("quokka", 800), xenops: await seeded("xenops", 2) };
+    await listed(api);
+    for (const [word, session_id] of Object.entries(sessions)) {
+      expect((await api.call("session.search", { query: word })).hits).not.toEqual([]);
+      expect(await indexed(word)).toBe(true);
+      await api.call("session.delete", { session_id });
+      expect([await indexed(word), await remains(api, session_id)]).toEqual([false, []]);
+    }
+  });
+
   it("purges a profile, running turns and unfinished imports included", async () => {
     const api = await newTenant();
     await dated(api, "idle", 1, { profile: "ann" });
