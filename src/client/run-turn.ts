@@ -3,7 +3,7 @@ import type { Params } from "../protocol/methods/index.ts";
 import type { Turn } from "../protocol/methods/turns.ts";
 import { AgentTurn } from "./agent-turn.ts";
 import { pause } from "./backoff.ts";
-import { structured } from "./failures.ts";
+import { isTransient, structured } from "./failures.ts";
 import { Lease } from "./lease.ts";
 import { TurnWriter } from "./turn-writer.ts";
 import type { CallOptions, Turnlog } from "./turnlog.ts";
@@ -30,8 +30,12 @@ export interface WorkOptions {
   onError?: ((error: unknown, turn?: { sessionId: string; turnId: string }) => void) | undefined;
 }
 
+/** An outage takes one line: its stack says nothing about the caller's code. */
 export const logError: NonNullable<WorkOptions["onError"]> = (error, turn) =>
-  console.error(turn ? `turnlog: a turn of ${turn.sessionId} failed:` : "turnlog:", error);
+  console.error(
+    turn ? `turnlog: a turn of ${turn.sessionId} failed:` : "turnlog:",
+    isTransient(error) ? error.message : error,
+  );
 
 function lossOf(error: unknown): TurnResult["outcome"] | undefined {
   if (!(error instanceof TurnlogError) || error.kind !== "leaseLost") return undefined;
