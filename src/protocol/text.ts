@@ -4,6 +4,15 @@ export function clip(text: string, length: number): string {
   return text.length > length ? head.replace(/[\ud800-\udbff]$/, "") : head;
 }
 
+/** Pieces of at most `length` UTF-16 units, none of which splits a character. */
+export function* piecesOf(text: string, length: number): Generator<string> {
+  for (let at = 0; at < text.length; ) {
+    const piece = clip(text.slice(at), length);
+    yield piece;
+    at += piece.length;
+  }
+}
+
 export function utf8Length(text: string): number {
   return /[\u0080-\uffff]/.test(text) ? new TextEncoder().encode(text).length : text.length;
 }

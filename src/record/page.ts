@@ -3,7 +3,7 @@ import type { BatchItem } from "drizzle-orm/batch";
 import { interpreted } from "../protocol/event-kinds.ts";
 import type { SessionEvent } from "../protocol/events.ts";
 import type { AssistantMessage, Message } from "../protocol/messages.ts";
-import { clip } from "../protocol/text.ts";
+import { clip, utf8Length } from "../protocol/text.ts";
 import { displayKind, spokenText } from "../transcript/parts.ts";
 import { spendOf } from "../transcript/usage.ts";
 import { oneOf, type RecordDatabase, type SessionKey } from "./database.ts";
@@ -12,6 +12,7 @@ import { passagesOf } from "./search-text.ts";
 
 export type Statement = BatchItem<"sqlite">;
 
+type Table = "events" | "messages" | "passages" | "usage" | "requests";
 export type Rewind = [from: number, to: number];
 
 const VALUE_BYTES = 4096;
@@ -28,8 +29,7 @@ const INTERPRETED =
 
 export function ifItFits(json: string): string | null {
   const fits =
-    json.length <= SURELY_FITS ||
-    (json.length <= VALUE_BYTES && new TextEncoder().encode(json).length <= VALUE_BYTES);
+    json.length <= SURELY_FITS || (json.length <= VALUE_BYTES && utf8Length(json) <= VALUE_BYTES);
   return fits ? json : null;
 }
 
@@ -51,12 +51,16 @@ export class Page {
   readonly rewinds: Rewind[] = [];
   readonly #key: SessionKey;
   readonly #agent: string;
-  readonly #rows = { events: [], messages: [], passages: [], usage: [], requests: [] } as Record<
-    "events" | "messages" | "passages" | "usage" | "requests",
-    string[]
-  >;
+  readonly #rows: Record<Table, string[]> = {
+    events: [],
+    messages: [],
+    passages: [],
+    usage: [],
+    requests: [],
+  };
   readonly #positions: number[] = [];
   #length = 0;
+  #unindexed: Iterator<string> | undefined;
 
   constructor(key: SessionKey, agent: string) {
     this.#key = key;
@@ -96,7 +100,12 @@ export class Page {
       seq,
       spend.at,
       ...names.map(name),
-      ...[input, output, reasoning, cache_read, cache_write, cost],
+      input,
+      output,
+      reasoning,
+      cache_read,
+      cache_write,
+      cost,
     ];
     this.#add("usage", JSON.stringify(row));
   }
@@ -118,8 +127,17 @@ export class Page {
     this.#positions.push(position);
     this.#add("messages", JSON.stringify(row));
     if (displayKind(message) === "hidden") return;
-    for (const passage of passagesOf(text))
-      this.#add("passages", JSON.stringify([position, message.id, passage]));
+    this.#addPassages(
+      passagesOf(text).map((passage) => JSON.stringify([position, message.id, passage])),
+    );
+  }
+
+  /** The rest of a text too long for one batch, to write after this page. It is made as it is asked for. */
+  sequel(): Page | undefined {
+    if (!this.#unindexed) return undefined;
+    const page = new Page(this.#key, this.#agent);
+    page.#addPassages(this.#unindexed);
+    return page;
   }
 
   statements(db: RecordDatabase): Statement[] {
@@ -157,7 +175,16 @@ export class Page {
     ];
   }
 
-  #add(table: "events" | "messages" | "passages" | "usage" | "requests", row: string): void {
+  #addPassages(rows: Iterator<string>): void {
+    for (let row = rows.next(); !row.done; row = rows.next()) {
+      this.#add("passages", row.value);
+      if (this.#length < 2 * PAGE_LENGTH) continue;
+      this.#unindexed = rows;
+      return;
+    }
+  }
+
+  #add(table: Table, row: string): void {
     this.#rows[table].push(row);
     this.#length += row.length;
   }

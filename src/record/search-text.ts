@@ -24,9 +24,6 @@ const PASSAGE_LENGTH = 50_000;
 /** Lets a phrase be found where it crosses from one passage to the next. */
 const OVERLAP = 200;
 
-/** A message is indexed in one batch, which must fit in an object's memory and in D1's time. */
-const SEARCHED_LENGTH = 1_000_000;
-
 function indexable(text: string): string {
   return text
     .toWellFormed()
@@ -38,7 +35,7 @@ function indexable(text: string): string {
 }
 
 export function* passagesOf(text: string): Generator<string> {
-  for (let at = 0; at < Math.min(text.length, SEARCHED_LENGTH); at += PASSAGE_LENGTH) {
+  for (let at = 0; at < text.length; at += PASSAGE_LENGTH) {
     yield indexable(clip(text.slice(at), PASSAGE_LENGTH + OVERLAP));
   }
 }

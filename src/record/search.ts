@@ -15,7 +15,7 @@ interface Row {
   message_id: string;
   title: string | null;
   marked: string;
-  /** The message's first passage: all of them have neighbouring ids. */
+  /** Where the run of its message's passages starts, so that a message is one hit. */
   first: number;
 }
 
@@ -38,8 +38,10 @@ export async function search(
   const rows = await db.all<Row>(sql`
     select ${passages.id}, ${passages.sessionId}, ${passages.messageId}, ${sessions.title},
       snippet(search, 0, ${MATCH_START}, ${MATCH_END}, '…', ${SNIPPET_WORDS}) as marked,
-      (select min(own.id) from ${passages} own
-        where (own.tenant, own.session_id, own.seq) = (${passages.tenant}, ${passages.sessionId}, ${passages.seq})) as first
+      coalesce((select other.id + 1 from ${passages} other
+        where other.id < ${passages.id}
+          and (other.tenant, other.session_id, other.seq) != (${passages.tenant}, ${passages.sessionId}, ${passages.seq})
+        order by other.id desc limit 1), 0) as first
     from search cross join ${passages} cross join ${sessions}
     where ${where} order by search.rowid desc limit ${limit + 1}`);
   const page = rows.slice(0, limit);

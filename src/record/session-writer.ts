@@ -75,6 +75,11 @@ export class SessionWriter {
   /** Writes a page and the session's row at once. A title that is taken comes back numbered. */
   async write(page: Page | undefined, summary: Summary): Promise<string | null> {
     for (const range of page?.rewinds ?? []) await this.#eraseInSteps([passages, messages], range);
+    // The row, which says that all is recorded, goes with the last batch.
+    let last = page;
+    for (let next = last?.sequel(); last && next; [last, next] = [next, next.sequel()]) {
+      await this.#db.batch(last.statements(this.#db) as [Statement, ...Statement[]]);
+    }
     const { session, turn } = summary;
     const row = {
       ...this.#title(session.title),
@@ -113,7 +118,7 @@ export class SessionWriter {
         },
       })
       .returning({ title: sessions.title });
-    const [[stored]] = await this.#db.batch([upsert, ...(page?.statements(this.#db) ?? [])]);
+    const [[stored]] = await this.#db.batch([upsert, ...(last?.statements(this.#db) ?? [])]);
     return stored?.title ?? null;
   }
 

@@ -1,7 +1,7 @@
 import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Principal } from "../protocol/access.ts";
 import type { Params, Result } from "../protocol/methods/index.ts";
-import { clip } from "../protocol/text.ts";
+import { piecesOf } from "../protocol/text.ts";
 import { isSession, type RecordDatabase, type SessionKey } from "./database.ts";
 import { sessions, spawnTrees as trees } from "./schema.ts";
 
@@ -33,16 +33,9 @@ export async function saveTree(
 ): Promise<void> {
   const insert = (piece: number, text: string) =>
     db.insert(trees).values({ ...tree, piece, count: subagents.length, subagents: text });
-  const json = JSON.stringify(subagents);
-  const first = clip(json, PIECE_LENGTH);
-  const rest: ReturnType<typeof insert>[] = [];
-  for (let at = first.length; at < json.length; ) {
-    const text = clip(json.slice(at), PIECE_LENGTH);
-    rest.push(insert(rest.length + 1, text));
-    at += text.length;
-  }
+  const [first = "", ...rest] = piecesOf(JSON.stringify(subagents), PIECE_LENGTH);
   try {
-    await db.batch([insert(0, first), ...rest]);
+    await db.batch([insert(0, first), ...rest.map((text, index) => insert(index + 1, text))]);
   } catch (error) {
     const stored = await db.$count(
       trees,

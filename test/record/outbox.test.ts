@@ -72,6 +72,19 @@ it("fails no append while D1 fails, and catches up afterwards", async () => {
   await expectRecordToMatchLog();
 });
 
+it("indexes the whole of a very long prompt, as one hit", async () => {
+  await api.exchange(id, `first ${"filler words ".repeat(450_000)}last`, "filler");
+  for (const [query, hits] of Object.entries({ first: 1, last: 1, words: 1, filler: 2 })) {
+    const found = [];
+    for (let cursor: string | null; cursor !== null; ) {
+      const page = await api.call("session.search", { query, cursor, limit: 3 });
+      found.push(...page.hits);
+      cursor = page.next_cursor;
+    }
+    expect(found, query).toHaveLength(hits);
+  }
+});
+
 it("returns an 8 MB tool result equal, with no row of either database past 1 MB", async () => {
   const result = "a👍中\n".repeat(840_000);
   const reply = `${"長い返事です ".repeat(100_000)}needle`;

@@ -1,6 +1,6 @@
 import { between, sql } from "drizzle-orm";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
-import { clip } from "../../protocol/text.ts";
+import { piecesOf } from "../../protocol/text.ts";
 import { pieces } from "./schema.ts";
 
 /** Reading a batch of rows must stay small, so longer text goes to the side. */
@@ -19,12 +19,10 @@ export class Spill {
 
   store(json: string): string {
     if (fitsInline(json)) return json;
-    const ids: number[] = [];
-    for (let at = 0; at < json.length; ) {
-      const text = clip(json.slice(at), PIECE_LENGTH);
-      ids.push(this.#db.insert(pieces).values({ text }).returning({ id: pieces.id }).get().id);
-      at += text.length;
-    }
+    const ids = Array.from(
+      piecesOf(json, PIECE_LENGTH),
+      (text) => this.#db.insert(pieces).values({ text }).returning({ id: pieces.id }).get().id,
+    );
     return `@${ids[0]}-${ids.at(-1)}`;
   }
 
