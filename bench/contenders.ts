@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import type { Notification } from "../src/protocol/subscription.ts";
 import { startService } from "../test/service.ts";
 import { Http } from "./http.ts";
 
@@ -18,7 +17,8 @@ export interface Log {
   append(events: Event[]): Promise<unknown>;
   read(): Promise<Pick<Event, "payload">[]>;
   /** Resolves, once it is live, with the way to close it. */
-  watch(onEvents: (events: Pick<Event, "payload">[]) => void): Promise<() => void>;
+  watch(onFrame: (frame: Buffer) => void): Promise<() => void>;
+  eventsIn(frame: Buffer): Pick<Event, "payload">[];
   /** Waits for work that the contender does in the background. */
   settle(): Promise<unknown>;
 }
@@ -73,12 +73,11 @@ function turnlogLog(http: Http, id: string, append: Log["append"]): Log {
       }
       return events;
     },
-    async watch(onEvents) {
-      const socket = await http.socket<Notification>(`/sessions/${id}/ws`, ({ method, params }) => {
-        if (method === "events") onEvents(params.events as unknown as Event[]);
-      });
+    async watch(onFrame) {
+      const socket = await http.rawSocket(`/sessions/${id}/ws`, onFrame);
       return () => socket.close();
     },
+    eventsIn: (frame) => JSON.parse(String(frame)).params.events ?? [],
     settle: () => http.call("session.list", { limit: 1 }),
   };
 }
@@ -123,10 +122,11 @@ function onWorkerd(http: Http, name: string, kind: string): Contender {
         id,
         append: (events) => http.send("POST", path, JSON.stringify(events)),
         read: async () => JSON.parse((await http.send("GET", path)).replace(/^\[,/, "[")),
-        async watch(onEvents) {
-          const socket = await http.socket(path, onEvents);
+        async watch(onFrame) {
+          const socket = await http.rawSocket(path, onFrame);
           return () => socket.close();
         },
+        eventsIn: (frame) => JSON.parse(String(frame)),
         settle: async () => undefined,
       };
     },
@@ -144,7 +144,7 @@ function durableStreams(http: Http): Contender {
         id,
         append: (events) => http.send("POST", path, JSON.stringify(events)),
         read: async () => JSON.parse(await http.send("GET", `${path}?offset=-1`)),
-        async watch(onEvents) {
+        async watch(onFrame) {
           const { body } = await http.pool.request({
             method: "GET",
             path: `${path}?offset=-1&live=sse`,
@@ -155,11 +155,12 @@ function durableStreams(http: Http): Contender {
             unread = frames.pop() ?? "";
             for (const frame of frames) {
               if (frame.startsWith("event: data"))
-                onEvents(JSON.parse(frame.slice(frame.indexOf("\n")).replace(/\ndata: ?/g, "")));
+                onFrame(Buffer.from(frame.slice(frame.indexOf("\n")).replace(/\ndata: ?/g, "")));
             }
           });
           return () => body.on("error", () => undefined).destroy();
         },
+        eventsIn: (frame) => JSON.parse(String(frame)),
         settle: async () => undefined,
       };
     },

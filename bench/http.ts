@@ -40,13 +40,16 @@ export class Http {
     return JSON.parse(await this.send("POST", `/rpc/${method}`, JSON.stringify(params)));
   }
 
-  /** Each frame is parsed, as a viewer must. */
-  async socket<T>(path: string, onFrame: (frame: T) => void): Promise<WebSocket> {
+  socket<T>(path: string, onFrame: (frame: T) => void): Promise<WebSocket> {
+    return this.rawSocket(path, (frame) => onFrame(JSON.parse(String(frame))));
+  }
+
+  async rawSocket(path: string, onFrame: (frame: Buffer) => void): Promise<WebSocket> {
     const socket = new WebSocket(this.url + path, {
       headers: this.#headers,
       perMessageDeflate: false,
     });
-    socket.on("message", (data) => onFrame(JSON.parse(data.toString())));
+    socket.on("message", onFrame);
     await once(socket, "open");
     return socket;
   }

@@ -37,8 +37,8 @@ async function throughLibrary({ url, key }: Turnlog): Promise<number> {
 async function throughPeer(peer: Contender): Promise<number> {
   const log = await peer.open();
   let text = "";
-  const close = await log.watch((events) => {
-    for (const event of events) text += (event as unknown as { delta: string }).delta;
+  const close = await log.watch((frame) => {
+    for (const event of log.eventsIn(frame)) text += (event as unknown as { delta: string }).delta;
   });
   const unsent: unknown[] = [];
   let sending: Promise<void> | undefined;

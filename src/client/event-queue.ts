@@ -1,4 +1,5 @@
 import { overLimit } from "../protocol/errors.ts";
+import { JOINABLE_TYPES } from "../protocol/event-kinds.ts";
 import type { TurnEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 
@@ -8,12 +9,6 @@ const BATCH_LENGTH = 1_000_000;
 const JOINED_LENGTH = 150_000;
 /** Room for the rest of the request. */
 const ENVELOPE_BYTES = 4096;
-
-const JOINABLE: ReadonlySet<string> = /* @__PURE__ */ new Set([
-  "session.text.delta",
-  "session.reasoning.delta",
-  "session.tool.input.delta",
-]);
 
 /** An event as JSON text, or the id of a signal to acknowledge. */
 type Entry = { json: string } | { ack: string };
@@ -47,7 +42,7 @@ export class EventQueue {
   }
 
   add(event: TurnEvent): void {
-    if (JOINABLE.has(event.type) && event.metadata === undefined) {
+    if (JOINABLE_TYPES.has(event.type) && event.metadata === undefined) {
       const { delta, ...rest } = event.payload;
       if (typeof delta === "string") {
         this.addDelta(deltaHead(event.type, rest), delta);

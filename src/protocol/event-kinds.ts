@@ -1,10 +1,15 @@
 import type { KnownEvent, ServicePayloads, SessionEvent } from "./events.ts";
 
-/** Short-lived events: a later one holds their whole value, so they are dropped after the turn. */
-const DELTA_TYPES: ReadonlySet<string> = new Set([
+/** Deltas whose `delta` adds to that of the one before, so that neighbours can be joined. */
+export const JOINABLE_TYPES: ReadonlySet<string> = new Set([
   "session.text.delta",
   "session.reasoning.delta",
   "session.tool.input.delta",
+]);
+
+/** Short-lived events: a later one holds their whole value, so they are dropped after the turn. */
+const DELTA_TYPES: ReadonlySet<string> = new Set([
+  ...JOINABLE_TYPES,
   "session.tool.progress",
   "session.compaction.delta",
   "session.usage.updated",

@@ -48,7 +48,7 @@ export interface History {
 
 /** The service's event ids spell their `seq`, so they need no index. */
 export function eventIdPrefix(epoch: string): string {
-  return `evt_${epoch}`;
+  return `evt_${epoch}_`;
 }
 
 /**
@@ -122,7 +122,7 @@ export class Draft {
   /** Writes an event of any type, under an id and a time of the service's. */
   mint(type: string, payload: JsonObject, extra?: JsonObject): void {
     const seq = this.seq + 1;
-    const eventId = eventIdPrefix(this.base.epoch) + seq.toString(16).padStart(10, "0");
+    const eventId = eventIdPrefix(this.base.epoch) + seq.toString(36);
     const { sessionId, now: timestamp } = this;
     this.apply({ seq, type, sessionId, eventId, timestamp, payload, ...extra });
   }

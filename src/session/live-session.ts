@@ -94,6 +94,7 @@ export class LiveSession {
       throw noSession(this.id);
     }
     const draft = this.journal.draft();
+    const wasBehind = this.outbox.dueAt() !== NEVER;
     const result = command(draft);
     this.viewers.publish(this.journal.commit(draft, amendment));
     const before = draft.base.state.turn;
@@ -101,7 +102,11 @@ export class LiveSession {
       this.#offers.withdrawAfter(before);
       this.turnChanges.wakeAll();
     }
-    this.attend();
+    // Most commits of a stream move no deadline, and find the outbox due already.
+    const { base } = draft;
+    const isRoutine =
+      !amendment && draft.state === base.state && draft.lease?.expiresAt === base.lease?.expiresAt;
+    if (!isRoutine || !wasBehind) this.attend();
     return result;
   }
 

@@ -58,11 +58,6 @@ function checkMayCreate(_params: unknown, { sessionId }: Principal): void {
   if (sessionId !== undefined) throw forbidden("create other sessions");
 }
 
-/** Agents trust what their own backend put there. */
-function checkMetadata({ metadata }: { metadata?: object | null }, { scope }: Principal): void {
-  if (metadata && scope === "chat") throw forbidden("set a session's metadata");
-}
-
 const exportInfo = z.looseObject({
   id: z.string().nullish(),
   title: z.string().nullish(),
@@ -111,7 +106,6 @@ export const sessionMethods = {
     result: made.extend(withRows),
     check(params, principal) {
       if (params.session_id !== principal.sessionId) checkMayCreate(params, principal);
-      checkMetadata(params, principal);
       if (params.agent != null) checkAgent(principal, params.agent);
       if (principal.scope === "chat" && params.messages?.some(({ role }) => role !== "user")) {
         throw forbidden("supply system or assistant messages");
@@ -135,7 +129,10 @@ export const sessionMethods = {
       ...idempotent,
     }),
     result: z.object({ session: sessionInfo }),
-    check: checkMetadata,
+    check({ metadata }, { scope }) {
+      // What a backend put there when it made the session stays its own.
+      if (metadata && scope === "chat") throw forbidden("replace a session's metadata");
+    },
   }),
   "session.title": method({
     summary: "Read the title or, given one, set it. Titles are unique within a profile.",

@@ -30,7 +30,7 @@ const TAIL_LENGTH = 256 * 1024;
 function blank(session: SessionInfo, facts: Facts): Checkpoint {
   return {
     state: { session, turn: IDLE_TURN },
-    epoch: randomHex(16),
+    epoch: randomHex(12),
     secrets: {},
     facts,
     tally: {

@@ -18,8 +18,11 @@ const SERVICE_KEYS: ReadonlySet<string> = new Set([
 
 /** The envelope fields that are the caller's own. */
 export function extraFields(event: JsonObject): JsonObject | undefined {
-  const keys = Object.keys(event).filter((key) => !SERVICE_KEYS.has(key));
-  return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, event[key]])) : undefined;
+  for (const key in event) {
+    if (SERVICE_KEYS.has(key)) continue;
+    return Object.fromEntries(Object.entries(event).filter(([name]) => !SERVICE_KEYS.has(name)));
+  }
+  return undefined;
 }
 
 function envelopeExtras(draft: Draft, event: TurnEvent | StorageEvent): JsonObject | undefined {
@@ -38,7 +41,7 @@ export function seqOfEventId(epoch: string, eventId: string): number | undefined
   const prefix = eventIdPrefix(epoch);
   if (!eventId.startsWith(prefix)) return undefined;
   const digits = eventId.slice(prefix.length);
-  return /^[0-9a-f]{10}$/.test(digits) ? Number.parseInt(digits, 16) : undefined;
+  return /^[1-9a-z][0-9a-z]{0,9}$/.test(digits) ? Number.parseInt(digits, 36) : undefined;
 }
 
 /** Writes events under their own ids and times. `stored` holds the ids that the log already has. */

@@ -1,6 +1,6 @@
 import type { ContentInputs } from "../../protocol/content-events.ts";
 import { overLimit, TurnlogError } from "../../protocol/errors.ts";
-import { isDelta } from "../../protocol/event-kinds.ts";
+import { isDelta, JOINABLE_TYPES } from "../../protocol/event-kinds.ts";
 import { type ContentEvent, isContentEvent, type TurnEvent } from "../../protocol/events.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -119,7 +119,7 @@ const DELTA_KEYS: ReadonlySet<string> = new Set([
 /** A delta that holds nothing but its text and its address. */
 function isPlainDelta(event: TurnEvent): boolean {
   return (
-    /^session\.(text|reasoning|tool\.input)\.delta$/.test(event.type) &&
+    JOINABLE_TYPES.has(event.type) &&
     Object.keys(event).length === 2 &&
     Object.keys(event.payload).every((key) => DELTA_KEYS.has(key))
   );
