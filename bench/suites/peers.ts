@@ -46,13 +46,14 @@ const readingBack: Workload = async (log) => {
 
 /** Real viewers are many machines, so their frames are parsed and checked after the clock stops. */
 const fanningOut: Workload = async (log) => {
-  const total = 2000;
-  const last = Buffer.from(`"n":${total - 1},`);
+  let total = 0;
   const viewers = times(100, (): Buffer[] => []);
   const closers = [];
   for (const frames of viewers) closers.push(await log.watch((frame) => frames.push(frame)));
   const ms = await timed(async () => {
-    await write(log, total, 10);
+    for (const end = Date.now() + 1000; Date.now() < end; )
+      await log.append(times(10, () => eventOf(log, total++)));
+    const last = Buffer.from(`"n":${total - 1},`);
     await until(
       () => viewers.every((frames) => frames.at(-1)?.includes(last)),
       "a viewer missed events",
