@@ -39,7 +39,7 @@ const readingBack: Workload = async (log) => {
   const total = 20_000;
   await write(log, total, 100);
   await log.settle();
-  const [ms = 0] = await interleaved(3, [() => timed(log.read)]);
+  const [ms = 0] = await interleaved(9, [() => timed(log.read)]);
   checkAll(await log.read(), total);
   return (1000 * total) / ms;
 };
@@ -83,6 +83,8 @@ export async function peers(turnlog: Turnlog, only: RegExp): Promise<void> {
       const trial = (contender: Contender) => async (): Promise<number> => {
         const log = await contender.open();
         await log.settle();
+        // One contender's garbage must not be collected on another's time.
+        globalThis.gc?.();
         const rate = await workload(log);
         await log.settle();
         return rate;
