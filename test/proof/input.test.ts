@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, it, vi } from "vitest";
+import { z } from "zod";
 import { methods } from "../../src/protocol/methods/index.ts";
 import { startService } from "../service.ts";
 import { ParamsMaker } from "./params.ts";
@@ -39,7 +40,11 @@ it("never fails on generated params, and records all that it accepted", {
     if (body.path) maker.known.path = [body.path];
     const reply = body.messages?.find(({ type }) => type === "assistant");
     if (reply) maker.known.message_id.push(reply.id);
-    expect(methods[method].result.safeParse(body).error?.issues, about).toBeUndefined();
+    // `safeParse` goes on into union branches that have already failed, and can throw there.
+    expect(
+      z.validate(methods[method].result, body),
+      `${about} gave ${JSON.stringify(body).slice(0, 2000)}`,
+    ).toBe(true);
     return body;
   }
 
