@@ -9,6 +9,8 @@ const say = (session_id, text) =>
   runTurn(client, { session_id, prompt: { text } }, (turn) => turn.text(`re: ${text}`));
 
 async function expectCurrent(viewer) {
+  // A list settles the title, which gets its number only when the record finds it taken.
+  await client.call("session.list", { limit: 1 });
   const session_id = viewer.sessionId;
   const { session, turn, seq } = await client.call("session.get", { session_id });
   const state = await viewer.until((state) => state.seq >= seq);

@@ -179,6 +179,8 @@ it("folds to message.list for every viewer, through drops, resends and evictions
       }
 
       async function expectAgreement(group) {
+        // A list settles the title, which gets its number only when the record finds it taken.
+        await api.call("session.list", { limit: 1 });
         const { seq, session, turn: turnState } = await api.call("session.get", { session_id });
         const messages = await api.messages(session_id);
         for (const viewer of group) {
