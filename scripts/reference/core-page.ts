@@ -43,7 +43,7 @@ const INTRO = `# API reference
 
 Generated from the method table by \`npm run docs\`. This is Turnlog's own API. [Hermes](hermes-api.md) and [Makaio](makaio-api.md) have their own pages.
 
-Call a method with \`POST /rpc/<method>\`, JSON params and \`Authorization: Bearer <key or token>\`. The reply is the result, or an HTTP status with an [error](#errors). \`POST /rpc\` takes the same methods as JSON-RPC 2.0, batches included, and so does [a session's socket](viewers.md#without-the-library).
+Call a method with \`POST /rpc/<method>\`, JSON params and \`Authorization: Bearer <key or token>\`. The reply is the result, or an HTTP status with an [error](#errors). \`POST /rpc\` takes the same methods as JSON-RPC 2.0, batches included, and so does [a session's socket](protocol.md#follow-a-session).
 
 - A param marked \`?\` may be absent or null. An unknown param is refused.
 - In a shape, a field without a type is a string, and a name in capitals is one of the [shapes](#shapes).

@@ -17,12 +17,12 @@ const CAUSES: Record<ErrorKind, string> = {
   conflict: "An id or a key is taken, or the session has changed since it was read.",
   tooLarge: "The call is over a limit, which the message names.",
   rateLimited: "The credential made too many calls. Repeat the call after a pause.",
-  overBudget: "It would take the user past what they may store.",
+  overBudget: "A budget is used up, or the call would take the user past what they may store.",
   unauthenticated: "The key or token is missing, wrong, expired or revoked.",
   forbidden: "The credential may not do this.",
   modelFailed: "The service's own model is not configured, or its call failed.",
   unavailable:
-    "Repeat the call after a pause. `data.reason` may say why: `full`, `quota`, `overloaded`, `invocation_limit` or `files`.",
+    "Repeat the call after a pause. `data.reason` may say why: `full`, `quota`, `overloaded`, `invocation_limit`, `memory` or `files`.",
 };
 
 const HERMES_CAUSES: Record<keyof typeof CODES, string> = {

@@ -12,7 +12,7 @@ import { createRoot } from "react-dom/client";
 import { TurnlogAgent } from "turnlog/ag-ui";
 import { Turnlog } from "turnlog/client";
 
-// An assistant-ui chat, set up as docs/ag-ui.md says.
+// An assistant-ui chat, set up as docs/frontend.md says.
 
 const { url, token, threadId, name } = Object.fromEntries(new URLSearchParams(location.search));
 const agent = new TurnlogAgent(new Turnlog({ url, token }), { threadId, agent: name });
