@@ -6,7 +6,8 @@ const FENCE = /^( *)(`{3,}(?=[^`]*$)|~{3,})(.*)$/s;
 /** An escape or a code span, which stay as they are, or the start of an HTML tag. */
 const INLINE = /\\.|(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)|<(?=[a-z/!?])(?!https?:\/\/)/gi;
 
-const literal = (text: string): string => cleanTitle(text).replace(/[\\`*_[\]<>#&~|]/g, "\\$&");
+export const literal = (text: string): string =>
+  cleanTitle(text).replace(/[\\`*_[\]<>#&~|]/g, "\\$&");
 
 /** In a fence that nothing in the text can close. */
 function fenced(text: string, language: string): string {

@@ -3,7 +3,9 @@ import type { AssistantMessage, Message, Part, ToolPart } from "../../protocol/m
 import type { Answer, OpenRequest } from "../../protocol/state.ts";
 import { toPrompt } from "../../transcript/ag-ui/content.ts";
 import { type AgUiMessage, toAgUiMessages } from "../../transcript/ag-ui/messages.ts";
+import { attachedTo } from "../../transcript/attached.ts";
 import { plainError } from "../../transcript/customer/messages.ts";
+import { literal } from "../../transcript/markdown.ts";
 import { PAGE_TOOL, pageResult } from "../../transcript/page.ts";
 import { isOpenTool, toolInput, toolPart } from "../../transcript/parts.ts";
 import { HISTORY_LENGTH, type Thread } from "./thread.ts";
@@ -90,9 +92,10 @@ export class PageView {
   messagesOf(message: Message): AgUiMessage[] {
     const { answers = [] } = this.#thread.turn.current ?? {};
     const results = answers.filter(({ method }) => method === PAGE_TOOL);
+    const forPage = (part: Part): Part => this.#withLink(withAnswer(part, results));
     const shown =
-      message.type === "assistant" && results.length > 0
-        ? { ...message, content: message.content.map((part) => withAnswer(part, results)) }
+      message.type === "assistant"
+        ? { ...message, content: message.content.map(forPage) }
         : message;
     return toAgUiMessages(shown, { callId: this.callId, urlOf: (uri) => this.#urlOf(uri) });
   }
@@ -120,6 +123,16 @@ export class PageView {
     const folder = `${this.#origin}${filesPath(this.#thread.state.session.session_id)}/`;
     const uri = fileUri(url.slice(folder.length).split("?")[0] ?? "");
     return url.startsWith(folder) && fileIdOf(uri) ? uri : url;
+  }
+
+  /** AG-UI's replies are only text, so a file becomes a Markdown link. */
+  #withLink(part: Part): Part {
+    const file = attachedTo(part);
+    if (part.type !== "text" || file?.kind !== "file") return part;
+    const mark = /^image\/(png|jpeg|gif|webp)$/.test(file.mime) ? "!" : "";
+    const url = this.#urlOf(file.uri).replace(/[\s<>\\]/g, encodeURIComponent);
+    const link = `${mark}[${literal(file.name ?? file.mime)}](<${url}>)`;
+    return { ...part, text: `${part.text}\n\n${link}\n\n` };
   }
 
   #urlOf(uri: string): string {

@@ -63,6 +63,20 @@ describe.concurrent("a run", () => {
     }
   });
 
+  test("gives a reply's file as a link that opens it, live and after a reload", async (context) => {
+    const thread = await newThread(context, async (turn) => {
+      await turn.text("Here.");
+      await turn.attach(await turn.upload("a,b", { name: "q[1].csv", mime: "text/csv" }));
+    });
+    const [page, reloaded] = [thread.page(), thread.page()];
+    await page.say("Export it");
+    await reloaded.go();
+    for (const { messages } of [page, reloaded]) {
+      const [, name, url] = /^Here\.\n\n\[(.*)\]\(<(.*)>\)\s*$/.exec(messages.at(-1).content);
+      context.expect([name, await (await fetch(url)).text()]).toEqual(["q\\[1\\].csv", "a,b"]);
+    }
+  });
+
   test("takes the history from the session, in its order, and from the page only its last words", async (context) => {
     const thread = await newThread(context, echo);
     const [page, other] = [thread.page(), thread.page()];
