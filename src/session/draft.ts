@@ -57,6 +57,8 @@ export interface History {
   latest(type: KnownType): Iterable<SessionEvent>;
   receipt(key: string): unknown;
   hasFile(id: string): boolean;
+  /** What a token costs the tenant on average, or 0 if that is not known. */
+  tenantTokenPrice(): number;
   /** The estimated tokens of all that a model is sent ahead of a position. */
   tokensBefore(position: number): number;
 }
@@ -227,6 +229,10 @@ export class Draft {
 
   checkFree(id: string): void {
     if (this.isTaken(id)) throw new TurnlogError("conflict", `the message id "${id}" is taken`);
+  }
+
+  get tenantTokenPrice(): number {
+    return this.#history.tenantTokenPrice();
   }
 
   hasFile(id: string): boolean {

@@ -32,6 +32,8 @@ export interface Verdict {
   overrun: Overrun | undefined;
   /** The last turn that started over budget, and was not counted. */
   refused: { turnId: string; overrun: Overrun } | undefined;
+  /** What a token has cost the tenant this month, on average. */
+  tokenPrice: number;
 }
 
 /** The ledger's sums for the day and the month in which the meter starts. */
@@ -127,7 +129,9 @@ export class Meter implements Task {
       seq = reading.seq;
     }
     if (fresh.length > 0) this.#kv.put(key, { seq, refused });
-    return { overrun: this.overrun(payer, false), refused };
+    const { cost, tokens } = this.used(null, "month");
+    const tokenPrice = tokens > 0 ? cost / tokens : 0;
+    return { overrun: this.overrun(payer, false), refused, tokenPrice };
   }
 
   forget(profile: string): void {

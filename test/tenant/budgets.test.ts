@@ -51,6 +51,20 @@ it("counts what the ledger had before it was set, and nothing that a deletion ta
   expect((await prompt(api, "bob")).status).toBe(200);
 });
 
+it("charges for a session's first call when it is stopped, at the tenant's rate", async () => {
+  const api = await newTenant();
+  await api.call("budget.set", { profile: "*", period: "day", cost: 1 });
+  await spend(api, "bob", 0.5, 50);
+  const session_id = await api.session({ profile: "ann" });
+  const turn = await api.turn(session_id, "Go");
+  await turn.append([delta("word ".repeat(200))]);
+  await api.call("session.interrupt", { session_id });
+
+  const { usage } = (await api.call("session.get", { session_id })).session;
+  expect(usage.cost).toBeCloseTo((usage.input + usage.output) * 0.01);
+  expect(await prompt(api, "ann")).toMatchObject({ kind: "overBudget", data: { limit: "cost" } });
+});
+
 it("tells a customer when the limit lifts, and no amount, and then lifts it", async () => {
   const api = await newTenant();
   await api.call("budget.set", { profile: "ann", period: "day", turns: 1 });

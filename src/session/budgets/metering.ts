@@ -76,13 +76,14 @@ class Metering implements Task {
     if (meteredSince === null || !this.#hasNews) return;
     const { counters, lifecycle } = journal.current;
     const readings = this.#readings(meteredSince).take(BATCH).toArray();
-    const { overrun, refused } = await tenantStub(env, tenant).report(
+    const { overrun, refused, tokenPrice } = await tenantStub(env, tenant).report(
       sourceOf(journal),
       lifecycle.ledgerOrigin,
       readings,
     );
     this.#through = readings[BATCH - 1]?.seq ?? counters.seq;
     this.#mayBeOver = overrun !== undefined;
+    journal.tenantTokenPrice = tokenPrice;
     if (session.stage !== "open") return;
     const isRefused = refused && refused.turnId === session.state.turn.current?.turn_id;
     const cause = isRefused ? refused.overrun : this.#hasBegunStep() ? overrun : undefined;

@@ -57,6 +57,8 @@ export class Journal {
   readonly #db: ObjectDatabase;
   readonly #spill: Spill;
   readonly receipts: Receipts;
+  /** As the tenant's meter last gave it, which it does as each turn starts. 0 without budgets. */
+  tenantTokenPrice = 0;
   readonly #env: Env;
   /** The last checkpoint, with the state and counters of the last commit. */
   #current!: Checkpoint;
@@ -74,6 +76,7 @@ export class Journal {
         .filter((line) => line.type === type)
         .map(({ json }) => JSON.parse(json)),
     receipt: (key) => this.receipts.get(key),
+    tenantTokenPrice: () => this.tenantTokenPrice,
     hasFile: (id) => this.files.find(id) !== undefined,
     tokensBefore: (position) =>
       Math.max(0, this.conversationTokens - this.messages.tokensFrom(position)),

@@ -26,17 +26,27 @@ export function estimateCall(
   if (wasRefused(step, error)) return { tokens: NO_TOKENS, cost: 0 };
   const input = draft.tokensBefore(draft.find(step.id)?.position ?? draft.seq);
   const results = toolParts(step).reduce((sum, part) => sum + estimateResult(part), 0);
-  return priced(draft, input, estimateTokens(step) - results);
+  return priced(draft, input, estimateTokens(step) - results, error !== undefined);
 }
 
 /** The same for a call that was stopped before it had a step. */
 export function estimateUnheardCall(draft: Draft): { tokens: TokenUsage; cost: number } {
-  return priced(draft, draft.tokensBefore(draft.seq + 1), 0);
+  return priced(draft, draft.tokensBefore(draft.seq + 1), 0, true);
 }
 
-function priced(draft: Draft, input: number, output: number): { tokens: TokenUsage; cost: number } {
+/** A first call that was cut short takes the tenant's rate. Else stopping each one would evade a budget. */
+function tokenPrice(draft: Draft, wasCutShort: boolean): number {
   const { usage } = draft.state.session;
-  const rate = usage.cost > 0 && tokenCount(usage) > 0 ? usage.cost / tokenCount(usage) : 0;
-  const cost = Math.min(rate * (input + output), LIMITS.figure);
+  if (tokenCount(usage) > 0) return Math.max(usage.cost, 0) / tokenCount(usage);
+  return wasCutShort ? draft.tenantTokenPrice : 0;
+}
+
+function priced(
+  draft: Draft,
+  input: number,
+  output: number,
+  wasCutShort: boolean,
+): { tokens: TokenUsage; cost: number } {
+  const cost = Math.min(tokenPrice(draft, wasCutShort) * (input + output), LIMITS.figure);
   return { tokens: { ...NO_TOKENS, input, output }, cost };
 }

@@ -33,6 +33,7 @@ export class MemorySession {
         [...this.#placed.values()].filter((placed) => placed.position >= position),
       event: (seq) => this.log[seq - 1],
       latest: (type) => this.log.filter((event) => event.type === type).toReversed(),
+      tenantTokenPrice: () => 0,
       tokensBefore: () => 0,
       receipt: (key) => this.#receipts.get(key),
     };
