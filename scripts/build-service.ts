@@ -17,7 +17,7 @@ import { buildConsole } from "./build-console.ts";
 import { root, writeOutputs } from "./output.ts";
 
 const configFile = join(root, "wrangler.toml");
-export const config = unstable_readConfig({ config: configFile });
+const config = unstable_readConfig({ config: configFile });
 
 export function readMigrations(): Manifest["migrations"] {
   const folder = join(root, "migrations");

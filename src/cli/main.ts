@@ -25,6 +25,7 @@ import { exportCommand, importCommand } from "./commands/transfer.ts";
 import { deployCommand } from "./deploy/command.ts";
 import { doctorCommand } from "./doctor/command.ts";
 import { EXIT, endWithPipe, exitOnceWritten, report } from "./exit.ts";
+import { rebuildCommand } from "./rebuild/command.ts";
 import { serveCommand } from "./serve/command.ts";
 
 const FOOTER = `
@@ -67,7 +68,7 @@ for (const command of [
   ],
   ...[turnsCommand, requestsCommand, answerCommand, agentsCommand],
   ...[feedCommand, budgetCommand, scheduleCommand, feedbackCommand, retentionCommand],
-  ...[exportCommand, importCommand, backupCommand, restoreCommand],
+  ...[exportCommand, importCommand, backupCommand, restoreCommand, rebuildCommand],
   ...[keyCommand, tokenCommand, callCommand],
 ]) {
   program.addCommand(command());

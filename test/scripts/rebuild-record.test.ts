@@ -1,9 +1,12 @@
-import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
-import { localObjectIds } from "../../scripts/object-ids.ts";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
+import { localObjectIds } from "../../src/cli/rebuild/object-ids.ts";
 import { Turnlog } from "../../src/client/index.ts";
 import { queryRecord, startEndpoint } from "../proof/setting.ts";
 import { startService } from "../service.ts";
-import { run } from "./sandbox.ts";
+import { cli, run } from "./sandbox.ts";
 
 const SESSIONS = 22;
 let service;
@@ -35,7 +38,7 @@ async function rebuild(args: string[], more = {}) {
     TURNLOG_KEY: service.key,
     ...more,
   };
-  return (await run(process.execPath, ["scripts/rebuild-record.ts", ...args], { env })).stdout;
+  return (await run(process.execPath, [cli, "rebuild", ...args], { env })).stdout;
 }
 
 it("fills an empty record from a state folder's objects", async () => {
@@ -44,6 +47,14 @@ it("fills an empty record from a state folder's objects", async () => {
   expect((await client.call("session.search", { query: "needle", limit: 100 })).hits).toHaveLength(
     SESSIONS,
   );
+});
+
+it("needs no options in the folder of a local service", async () => {
+  const cwd = mkdtempSync(join(tmpdir(), "turnlog-"));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  symlinkSync(service.state, join(cwd, ".turnlog"));
+  const { stdout } = await run(process.execPath, [cli, "rebuild", "--json"], { cwd, env: {} });
+  expect(JSON.parse(stdout)).toEqual({ rebuilt: SESSIONS, pending: 0 });
 });
 
 it("resumes through the objects that a mock of Cloudflare's API lists in pages", async () => {

@@ -1,15 +1,17 @@
 import { globSync } from "node:fs";
 import { basename, join } from "node:path";
-import { config } from "./build-service.ts";
+import { badInput } from "../input.ts";
 
 // The ids of all Session objects. No Worker can list them: only the place that hosts them can.
 
+// As wrangler.toml names them.
+const DEFAULT_WORKER = "turnlog";
 const CLASS = "Session";
 
 export function localObjectIds(state: string): string[] {
-  const files = globSync(join("v3/do", `${config.name}-${CLASS}`, "*.sqlite"), { cwd: state });
+  const files = globSync(join("v3/do", `*-${CLASS}`, "*.sqlite"), { cwd: state });
   const ids = files.map((file) => basename(file, ".sqlite")).filter((name) => name !== "metadata");
-  if (ids.length === 0) throw new Error(`there are no sessions in the state folder ${state}`);
+  if (ids.length === 0) throw badInput(`there are no sessions in the state folder ${state}`);
   return ids;
 }
 
@@ -21,7 +23,7 @@ interface Page<Item> {
 async function readPage<Item>(path: string): Promise<Page<Item>> {
   const { CLOUDFLARE_ACCOUNT_ID: account, CLOUDFLARE_API_TOKEN: token } = process.env;
   if (!account || !token)
-    throw new Error("set CLOUDFLARE_ACCOUNT_ID and CLOUDFLARE_API_TOKEN, or give --state");
+    throw badInput("set CLOUDFLARE_ACCOUNT_ID and CLOUDFLARE_API_TOKEN, or give --state");
   const api = process.env.CLOUDFLARE_API_BASE_URL ?? "https://api.cloudflare.com/client/v4";
   const response = await fetch(
     `${api}/accounts/${account}/workers/durable_objects/namespaces${path}`,
@@ -39,13 +41,13 @@ async function namespaceId(worker: string): Promise<string> {
     const { result } = await readPage<{ id: string; script: string; class: string }>(
       `?page=${page}`,
     );
-    if (result.length === 0) throw new Error(`this account has no Worker "${worker}"`);
+    if (result.length === 0) throw badInput(`this account has no Worker "${worker}"`);
     const own = result.find((found) => found.script === worker && found.class === CLASS);
     if (own) return own.id;
   }
 }
 
-export async function deployedObjectIds(worker = config.name as string): Promise<string[]> {
+export async function deployedObjectIds(worker = DEFAULT_WORKER): Promise<string[]> {
   const objects = `/${await namespaceId(worker)}/objects?limit=10000`;
   const ids: string[] = [];
   for (let query = ""; ; ) {
