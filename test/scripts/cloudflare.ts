@@ -108,6 +108,8 @@ export async function account() {
     PATH: process.env.PATH,
     NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
     HOME: temporaryFolder(),
+    // These would go to Cloudflare itself.
+    WRANGLER_SEND_METRICS: "false",
     CLOUDFLARE_API_BASE_URL: `http://127.0.0.1:${server.address().port}`,
     CLOUDFLARE_API_TOKEN: "token",
     CLOUDFLARE_ACCOUNT_ID: "account",

@@ -5,6 +5,7 @@ import { addressOf } from "../../src/cli/deploy/check.ts";
 import { deployConfig } from "../../src/cli/deploy/config.ts";
 import { readSettings } from "../../src/cli/deploy/settings.ts";
 import { readManifest } from "../../src/cli/serve/bundle.ts";
+import { IS_LONG } from "../proof/setting.ts";
 import { account } from "./cloudflare.ts";
 import { cli, inTerminal, root, run, temporaryFolder } from "./sandbox.ts";
 
@@ -13,25 +14,37 @@ const packaged = readManifest().wrangler;
 const migrations = globSync("*.sql", { cwd: join(root, "migrations") }).sort();
 const KEY = /\b[0-9a-f]{64}\b/;
 
-test("only the first deployment makes a database and a root key", slow, async () => {
+const boundDatabases = ({ workers }) =>
+  workers.turnlog.bindings.filter(({ type }) => type === "d1");
+const twoDatabases = ({ databases }) =>
+  ["DB", "DB_1"].map((name, n) => ({ name, type: "d1", database_id: databases[n].uuid }));
+
+test("only the first deployment makes databases and a root key", slow, async () => {
   const { state, env, changes } = await account();
-  const script = ["scripts/launch.js", "node", "scripts/deploy.ts"];
+  const script = ["scripts/launch.js", "node", "scripts/deploy.ts", "--shards", "2"];
   const { stdout } = await run(...inTerminal(process.execPath, script), { cwd: root, env });
   const first = changes();
-  expect(first.slice(0, 2)).toEqual(["create database turnlog", "migrate turnlog"]);
+  expect(first.slice(0, 4)).toEqual(
+    ["turnlog", "turnlog-db_1"].flatMap((name) => [`create database ${name}`, `migrate ${name}`]),
+  );
   expect(first.at(-1)).toBe(`upload turnlog with key ${stdout.match(KEY)[0]}`);
   expect(state.databases[0].applied.map(({ name }) => name)).toEqual(migrations);
   expect(stdout).toMatch(
     /Turnlog \S+ at https:..turnlog.example.workers.dev.*All \d+ checks passed/s,
   );
 
-  const again = (vars) =>
-    run(process.execPath, [cli, "deploy"], { cwd: temporaryFolder(), env: { ...env, ...vars } });
+  const again = (vars, ...args) =>
+    run(process.execPath, [cli, "deploy", ...args], {
+      cwd: temporaryFolder(),
+      env: { ...env, ...vars },
+    });
   state.databases[0].applied.pop();
   const upgrade = await again({ TURNLOG_ROOT_KEY: "a-key-meant-for-local-use" });
   expect(upgrade.stdout).toMatch(/passed +service.*other checks need the deployed root key/s);
   expect(changes()).toEqual(["migrate turnlog", "upload turnlog"]);
+  expect(boundDatabases(state)).toEqual(twoDatabases(state));
 
+  await expect(again({}, "--shards", "1")).rejects.toThrow("the record is in 2 databases");
   state.outage = true;
   await expect(again()).rejects.toThrow("`wrangler secret list --format=json` failed");
   expect(changes()).toEqual([]);
@@ -55,7 +68,7 @@ test.for([
   expect(addressOf(targets)).toBe(address);
 });
 
-test("--shards adds databases to a deployment, and later deployments keep them", slow, async () => {
+test.runIf(IS_LONG)("--shards adds databases to a deployment that has one", slow, async () => {
   const { state, env, changes } = await account();
   state.databases.push({
     name: "turnlog",
@@ -63,25 +76,14 @@ test("--shards adds databases to a deployment, and later deployments keep them",
     applied: migrations.map((name) => ({ name })),
   });
   state.workers.turnlog = {};
-  const deploy = (...args) =>
-    run(process.execPath, [cli, "deploy", "--no-doctor", ...args], { cwd: temporaryFolder(), env });
-  const bound = () => state.workers.turnlog.bindings.filter(({ type }) => type === "d1");
-  await deploy("--shards", "2");
+  const args = [cli, "deploy", "--no-doctor", "--shards", "2"];
+  await run(process.execPath, args, { cwd: temporaryFolder(), env });
   expect(changes().filter((change) => !change.includes("bucket"))).toEqual([
     "create database turnlog-db_1",
     "migrate turnlog-db_1",
     "upload turnlog",
   ]);
-  const both = ["DB", "DB_1"].map((name, n) => ({
-    name,
-    type: "d1",
-    database_id: state.databases[n].uuid,
-  }));
-  expect(bound()).toEqual(both);
-  await deploy();
-  expect([changes(), bound()]).toEqual([["upload turnlog"], both]);
-  await expect(deploy("--shards", "1")).rejects.toThrow("the record is in 2 databases");
-  expect(changes()).toEqual([]);
+  expect(boundDatabases(state)).toEqual(twoDatabases(state));
 });
 
 test("turnlog.toml adds to a deployment, and a log gets no root key", slow, async () => {

@@ -18,6 +18,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { bundle } from "../../scripts/client-size.ts";
 import { Turnlog } from "../../src/client/index.ts";
+import { IS_LONG } from "../proof/setting.ts";
 import { startService } from "../service.ts";
 import { account } from "./cloudflare.ts";
 import { cli, root, run, temporaryFolder } from "./sandbox.ts";
@@ -191,7 +192,8 @@ installs("the packed package serves and deploys, and its entry points import", s
   await checkDeploys(cwd);
 });
 
-installs("the last commit installs from a git URL", slow, async () => {
+// npm installs every development dependency, and then packs what the test above does.
+test.runIf(IS_LONG)("the last commit installs from a git URL", slow, async () => {
   const cwd = temporaryFolder();
   await install(cwd, `git+${pathToFileURL(root)}`);
   await checkEntryPoints(cwd, "turnlog");
