@@ -9,6 +9,7 @@ import { defaultAgent, inTenant, POOL } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { MAX_WAIT_MS } from "../protocol/limits.ts";
 import type { Params } from "../protocol/methods/index.ts";
+import { recordOf } from "../record/index.ts";
 import { callSession } from "./forward.ts";
 import type { Caller } from "./handlers/handler.ts";
 
@@ -50,18 +51,31 @@ class Claim {
   async *until(deadline: number): AsyncGenerator<string | Uint8Array> {
     for (;;) {
       const waiting = this.#next(deadline - Date.now());
-      while (!(await atMost(HEARTBEAT_MS, waiting))) yield " ";
+      while (!(await atMost(HEARTBEAT_MS, waiting))) {
+        if (!this.#trustKey()) {
+          yield NO_TURN;
+          return;
+        }
+        yield " ";
+      }
       // A write to a closed connection succeeds once. The second fails, which only the third is told of.
       for (let probes = 0; probes < PROBES; probes++) {
         yield " ";
         await scheduler.wait(1);
       }
       const lead = await waiting;
-      const turn = lead && !this.#caller.signal.aborted ? await this.#take(lead) : NO_TURN;
+      const mayTake = !this.#caller.signal.aborted && this.#trustKey();
+      const turn = lead && mayTake ? await this.#take(lead) : NO_TURN;
       if (turn === undefined) continue;
       yield* typeof turn === "string" ? [turn] : turn;
       return;
     }
+  }
+
+  /** A wait can outlast a key. Its caller's next claim is then told why. */
+  #trustKey(): boolean {
+    const { env, principal } = this.#caller;
+    return principal.keyId === undefined || recordOf(env).keys.trust(principal.keyId);
   }
 
   async #next(waitMs: number): Promise<Lead | undefined> {

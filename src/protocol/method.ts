@@ -41,6 +41,8 @@ export interface Method<P extends z.ZodObject = z.ZodObject, R extends z.ZodType
   check?(params: z.infer<P>, principal: Principal): void;
   /** Whether calls that arrive together may go as one: true for writes that never wait and reply briefly. */
   sharesCommits?(params: z.infer<P>): boolean;
+  /** Whether the reply may be far larger than the call. By default, if a `read` credential may call it. */
+  readsMuch?(params: z.infer<P>): boolean;
   /** The session that the call is about. Defaults to the `session_id` param. */
   target?(params: z.infer<P>): string;
 }

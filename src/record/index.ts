@@ -30,6 +30,7 @@ export type { Reader, RecordDatabase, SessionKey } from "./database.ts";
 export { isNoCopy, ofReachedSession } from "./database.ts";
 export type { RecordedEvent } from "./events.ts";
 export { requestItem, scheduleItem } from "./items.ts";
+export type { Keys } from "./keys.ts";
 export { type Account, entryOf, type LedgerEntry } from "./ledger.ts";
 export { firstRows } from "./merging.ts";
 export { Page } from "./page.ts";

@@ -3,22 +3,46 @@ import { eq, sql } from "drizzle-orm";
 import QuickLRU from "quick-lru";
 import { atMost } from "../platform/waiting.ts";
 import type { Principal } from "../protocol/access.ts";
+import { TurnlogError } from "../protocol/errors.ts";
 import { logTaskFailure } from "../protocol/failure.ts";
 import type { RecordDatabase } from "./database.ts";
 import { apiKeys } from "./schema.ts";
 
 export type ApiKey = typeof apiKeys.$inferSelect;
 
-/** With a socket's own interval, this keeps a revocation within its promised minute. */
-const TRUST_MS = 25_000;
-/** A key in use is read again this long before its time is up, so that no call waits for that. */
-const AHEAD_MS = 15_000;
-const REFRESH_WAIT_MS = 500;
-const RETRY_MS = 5000;
+// A key counts only for a while after D1 or R2 has vouched for it: D1 by its row, and R2 by holding
+// no revocation of it. If neither answers in that time, the key and its tokens get a 503.
 
-const cache = new QuickLRU<string, { key: ApiKey; until: number; askedAt?: number }>({
-  maxSize: 10_000,
-});
+const CALL_TRUST_MS = 25_000;
+/** Within the minute that is promised for a revocation. */
+const SOCKET_TRUST_MS = 2 * CALL_TRUST_MS;
+/** A key in use is checked again after this long, so that no call or frame waits for that. */
+const REFRESH_MS = 10_000;
+const RETRY_MS = 5000;
+/** After this long without an answer from D1, R2 is asked too. */
+const RECORD_WAIT_MS = 500;
+const BUCKET_WAIT_MS = 5000;
+
+interface Known {
+  /** Absent if this isolate has only been handed a socket of the key. */
+  key?: ApiKey;
+  hasEnded: boolean;
+  vouchedAt: number;
+  askedAt: number;
+}
+
+const cache = new QuickLRU<string, Known>({ maxSize: 10_000 });
+
+/** Answers may come in any order, and a key that has ended stays so. */
+function note(id: string, { key, hasEnded, vouchedAt }: Omit<Known, "askedAt">): void {
+  const known = cache.get(id);
+  cache.set(id, {
+    key: key ?? known?.key,
+    hasEnded: hasEnded || (known?.hasEnded ?? false),
+    vouchedAt: Math.max(vouchedAt, known?.vouchedAt ?? 0),
+    askedAt: known?.askedAt ?? 0,
+  });
+}
 
 /** A revocation is also an empty object in R2, for the isolates that cannot reach D1. */
 const revocationOf = (id: string): string => `revoked-keys/${id}`;
@@ -39,24 +63,11 @@ export class Keys {
     return key;
   }
 
-  /**
-   * A key that exists and is not revoked. While D1 is slow or down, a key that this isolate has
-   * seen stays valid unless R2 has its revocation, so that the record's trouble fails no append.
-   */
+  /** A key that exists and is not revoked. Only D1 can tell of one that this isolate has not seen. */
   async active(id: string): Promise<ApiKey | undefined> {
+    await (cache.get(id)?.key ? this.#ensureVouched(id) : this.#askRecord(id));
     const known = cache.get(id);
-    if (!known) {
-      await this.#refresh(id);
-    } else if (known.until <= Date.now()) {
-      await atMost(REFRESH_WAIT_MS, this.#refreshInBackground(id));
-      if (cache.get(id) === known) await atMost(REFRESH_WAIT_MS, this.#askBucket(known.key));
-      known.until = Date.now() + RETRY_MS;
-    } else if (Date.now() >= Math.max(known.until - AHEAD_MS, (known.askedAt ?? 0) + RETRY_MS)) {
-      known.askedAt = Date.now();
-      void this.#refreshInBackground(id);
-    }
-    const key = cache.get(id)?.key;
-    return key?.revokedAt === null ? key : undefined;
+    return known?.hasEnded ? undefined : known?.key;
   }
 
   /** Whether a credential that was accepted earlier has since expired, or been revoked. */
@@ -64,7 +75,27 @@ export class Keys {
     keyId,
     expiresAt = Number.POSITIVE_INFINITY,
   }: Pick<Principal, "keyId" | "expiresAt">): Promise<boolean> {
-    return expiresAt <= Date.now() || (keyId !== undefined && !(await this.active(keyId)));
+    if (expiresAt <= Date.now()) return true;
+    if (keyId === undefined) return false;
+    await (cache.has(keyId) ? this.#ensureVouched(keyId) : this.#askRecord(keyId));
+    return cache.get(keyId)?.hasEnded ?? true;
+  }
+
+  /** For an object that is handed a socket, whose key another isolate has just accepted. */
+  noteAccepted(id: string): void {
+    note(id, { hasEnded: false, vouchedAt: Date.now() - CALL_TRUST_MS });
+  }
+
+  /** Whether a frame may pass now, without `hasEnded`. If the key will soon need a check, this starts it. */
+  trust(id: string, trustMs = SOCKET_TRUST_MS): boolean {
+    const known = cache.get(id);
+    const now = Date.now();
+    if (!known || known.hasEnded || now - known.vouchedAt >= trustMs) return false;
+    if (now - known.vouchedAt >= REFRESH_MS && now - known.askedAt >= RETRY_MS) {
+      known.askedAt = now;
+      waitUntil(this.#askEither(id));
+    }
+    return true;
   }
 
   async store(key: ApiKey): Promise<void> {
@@ -87,31 +118,46 @@ export class Keys {
       .where(eq(apiKeys.id, id))
       .returning();
     if (!key) return false;
-    cache.set(id, { key, until: Number.POSITIVE_INFINITY });
+    note(id, { key, hasEnded: true, vouchedAt: Date.now() });
     await this.#bucket.put(revocationOf(id), "");
     return true;
   }
 
-  async #askBucket(key: ApiKey): Promise<void> {
-    const revocation = await this.#bucket.head(revocationOf(key.id));
-    if (!revocation) return;
-    const revokedAt = revocation.uploaded.getTime();
-    cache.set(key.id, { key: { ...key, revokedAt }, until: Number.POSITIVE_INFINITY });
+  async #ensureVouched(id: string): Promise<void> {
+    if (cache.get(id)?.hasEnded || this.trust(id, CALL_TRUST_MS)) return;
+    if (await this.#askEither(id)) return;
+    throw new TurnlogError("unavailable", "the key cannot be checked for now; repeat the call");
   }
 
-  #refreshInBackground(id: string): Promise<void> {
-    const refreshing = this.#refresh(id).catch((error: unknown) => logTaskFailure(error, "key"));
-    // Dropped with the request, a slow answer would never arrive, nor a revocation with it.
-    waitUntil(refreshing);
-    return refreshing;
+  /** Says whether D1 or R2 answered in time. */
+  async #askEither(id: string): Promise<boolean> {
+    const answers: Promise<void>[] = [];
+    let isAnswered = false;
+    const ask = (asking: Promise<void>, waitMs: number): Promise<unknown> => {
+      // Dropped with the request, a slow answer would never arrive, nor a revocation with it.
+      waitUntil(asking.catch((error: unknown) => logTaskFailure(error, "key")));
+      answers.push(asking);
+      const first = Promise.any(answers).then(() => {
+        isAnswered = true;
+      });
+      return atMost(waitMs, first);
+    };
+    await ask(this.#askRecord(id), RECORD_WAIT_MS);
+    if (!isAnswered) await ask(this.#askBucket(id), BUCKET_WAIT_MS);
+    return isAnswered;
   }
 
-  async #refresh(id: string): Promise<void> {
-    const until = Date.now() + TRUST_MS;
+  async #askBucket(id: string): Promise<void> {
+    const vouchedAt = Date.now();
+    const hasEnded = (await this.#bucket.head(revocationOf(id))) !== null;
+    if (cache.has(id)) note(id, { hasEnded, vouchedAt });
+  }
+
+  async #askRecord(id: string): Promise<void> {
+    const vouchedAt = Date.now();
     const key = await this.read(id);
-    // This isolate may have revoked it since the read.
-    if (cache.get(id)?.key.revokedAt) return;
-    if (key) cache.set(id, { key, until });
+    if (key) note(id, { key, hasEnded: key.revokedAt !== null, vouchedAt });
+    // Not kept, or made-up keys would push the real ones out.
     else cache.delete(id);
   }
 }

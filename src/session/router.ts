@@ -32,14 +32,9 @@ function recoded(error: unknown, { method }: Call): unknown {
   return new TurnlogError(error.kind, error.message, error.data, codes?.[error.kind]);
 }
 
-/** Whether the reply may be far larger than the call. */
 function isRead({ method, params }: Call): boolean {
-  const { may }: Method = methods[method];
-  return (
-    may.includes("read") ||
-    method === "backup.read" ||
-    (method === "turn.start" && params.prompt == null)
-  );
+  const { may, readsMuch }: Method = methods[method];
+  return readsMuch?.(params) ?? may.includes("read");
 }
 
 /** Finds the feature that serves a call or an operation. Of two that serve one, the later does. */

@@ -1,6 +1,7 @@
 import { env } from "cloudflare:workers";
 import QuickLRU from "quick-lru";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
+import { CLOSE } from "../../src/protocol/subscription.ts";
 import { recordOf } from "../../src/record/index.ts";
 import { Keys } from "../../src/record/keys.ts";
 import { SessionWriter } from "../../src/record/session-writer.ts";
@@ -10,6 +11,7 @@ import {
   gist,
   newTenant,
   recordRows,
+  request,
   root,
   toolCall,
   toolResult,
@@ -92,26 +94,71 @@ it("answers a claim, tokens and tools without D1, and a list calls no session th
   expect((await api.call("session.list")).sessions).toMatchObject([{ status: "idle" }]);
 });
 
+/** Gives the function that puts the clock so far ahead. */
+function movableClock() {
+  const now = Date.now;
+  const clock = vi.spyOn(Date, "now");
+  return (ms: number) => clock.mockImplementation(() => now() + ms);
+}
+
+const down = () => Promise.reject(new Error("Network connection lost"));
+const appendAsRoot = (held) =>
+  root.post("turn.append", { ...held, events: [delta("b")] }, { "turnlog-tenant": api.tenant });
+
 it("checks the key of sockets in use once for all, and holds up no frame for it", async () => {
   const watchers = [await api.watch(id), await api.watch(id), await api.watch(id)];
   const { held } = await api.turn(id, "go", { lease_ms: 900_000 });
   await listed();
-  const now = Date.now;
-  vi.spyOn(Date, "now").mockImplementation(() => now() + 16_000);
+  const [key] = (await root.call("key.list", { tenant: api.tenant })).keys;
+  movableClock()(16_000);
   const stalled = Promise.withResolvers();
-  const checks = vi.spyOn(Keys.prototype, "active").mockImplementation(() => stalled.promise);
+  const checks = vi.spyOn(Keys.prototype, "read").mockImplementation(() => stalled.promise);
   const { result } = await watchers[0].call("turn.append", { ...held, events: [delta("a")] });
   await Promise.all(watchers.map((watcher) => watcher.reach(result.seq)));
   expect(checks).toHaveBeenCalledOnce();
-  stalled.resolve(undefined);
+  stalled.resolve({ id: key.id, revokedAt: 1 });
   await until(async () => {
-    await root.post(
-      "turn.append",
-      { ...held, events: [delta("b")] },
-      { "turnlog-tenant": api.tenant },
-    );
+    await appendAsRoot(held);
     expect(watchers.map(({ closed }) => closed?.code)).toEqual([4401, 4401, 4401]);
   });
+});
+
+it("lets R2 vouch for a key while D1 is down, and trusts it for under a minute without either", async () => {
+  const customer = await api.token({ scope: "chat", session_id: id });
+  const watcher = await customer.watch(id);
+  const headers = { authorization: `Bearer ${api.credential}` };
+  const stream = (await request(`/sessions/${id}/events`, { headers })).text().catch(() => "");
+  const { held } = await api.turn(id, "go", { lease_ms: 900_000 });
+  const moveClock = movableClock();
+  const record = vi.spyOn(Keys.prototype, "read").mockImplementation(down);
+
+  moveClock(60_000);
+  await watcher.reach((await api.call("turn.append", { ...held, events: [delta("a")] })).seq);
+  const { cursor } = watcher;
+
+  vi.spyOn(Object.getPrototypeOf(env.FILES), "head").mockImplementation(down);
+  moveClock(120_000);
+  for (const caller of [api, customer])
+    expect(await caller.refusal("session.get", { session_id: id })).toMatchObject({ status: 503 });
+  expect((await appendAsRoot(held)).status).toBe(200);
+  await until(() => expect(watcher.closed).toEqual({ code: CLOSE.resume }));
+  expect(watcher.cursor).toBe(cursor);
+  expect(await stream).not.toContain('"delta":"b"');
+
+  record.mockRestore();
+  await customer.call("session.get", { session_id: id });
+});
+
+it("gives no turn to a claim whose key was revoked while it waited", async () => {
+  const claim = await api.post("turn.claim", { wait_ms: 30_000 });
+  const [key] = (await root.call("key.list", { tenant: api.tenant })).keys;
+  await root.call("key.revoke", { id: key.id });
+  await root.post(
+    "prompt.submit",
+    { session_id: id, text: "go" },
+    { "turnlog-tenant": api.tenant },
+  );
+  expect(await claim.json()).toEqual({ turn_id: null });
 });
 
 it("learns of a revocation from a D1 that is slower than a request waits", async () => {

@@ -58,6 +58,7 @@ export const backupMethods = {
       "Read the records of a session, as it was at the first page, or of a part. After `conflict`, start again.",
     may: MAY.fullKey,
     params: item.extend({ cursor }),
+    readsMuch: () => true,
     result: z.object({
       text: z.string().describe("A line of JSON for each record. A page may end inside a long one"),
       stamp: stamp.optional(),

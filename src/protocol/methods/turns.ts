@@ -96,6 +96,7 @@ export const turnMethods = {
   "turn.start": method({
     summary: "Start a turn with a prompt, or take the session's waiting one.",
     may: MAY.agent,
+    readsMuch: ({ prompt }) => prompt == null,
     params: inSession.extend({
       prompt: prompt.nullish(),
       model: modelChoice.nullish(),

@@ -123,7 +123,7 @@ function open(session: LiveSession, header: SessionHeader): void {
   session.commit(
     (draft) => {
       if (draft.turn.current?.held) offerAgain(draft);
-      storeSchedules(journal, draft, header.schedules ?? []);
+      storeSchedules(draft, header.schedules ?? []);
       // The model call that this cuts off was made elsewhere, and is counted there.
       Object.assign(restored, { at: draft.now, countedThrough: draft.seq });
     },

@@ -28,7 +28,6 @@ function update(
 ): void {
   const others = storedSchedules(journal).filter(({ id }) => id !== schedule.id);
   storeSchedules(
-    journal,
     draft,
     nextAt === null
       ? others

@@ -4,18 +4,11 @@ import type { Journal } from "../store/journal.ts";
 
 const STORED = "schedules";
 
-/** Each commit asks what is due, and few change a schedule. */
-const loaded = new WeakMap<Journal["values"], Schedule[]>();
-
 /** A schedule's text is for staff and can be deleted, so it is kept beside the log. */
 export function storedSchedules({ values }: Journal): Schedule[] {
-  const all = loaded.get(values) ?? values.get<Schedule[]>(STORED) ?? [];
-  loaded.set(values, all);
-  return all;
+  return values.cached.get<Schedule[]>(STORED) ?? [];
 }
 
-/** Call last in a command: the next read must come after its commit, or its failure. */
-export function storeSchedules({ values }: Journal, draft: Draft, schedules: Schedule[]): void {
+export function storeSchedules(draft: Draft, schedules: Schedule[]): void {
   draft.values.set(STORED, schedules.length > 0 ? schedules : undefined);
-  loaded.delete(values);
 }

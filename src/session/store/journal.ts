@@ -202,7 +202,7 @@ export class Journal {
     });
     this.log.forget();
     this.messages.forget();
-    this.receipts.forget();
+    this.receipts.cached.clear();
     this.#current = next;
   }
 

@@ -2,6 +2,7 @@ import { and, eq, gt, gte, isNull, lt, lte, min, sql } from "drizzle-orm";
 import { NEVER } from "../../platform/alarm.ts";
 import { lazy } from "../../platform/lazy.ts";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
+import { ReadCache } from "./read-cache.ts";
 import { receipts } from "./schema.ts";
 import { BATCH_ROWS, type Spill } from "./spill.ts";
 import type { AfterCommit } from "./transaction.ts";
@@ -23,6 +24,8 @@ export function receiptExpiry(now: number): number {
 
 /** The first results of writes. Those of idempotency keys and leases last a day, and those of ids stay. */
 export class Receipts {
+  /** Only for lasting receipts. */
+  readonly cached = new ReadCache((key) => this.get(key));
   readonly #db: ObjectDatabase;
   readonly #spill: Spill;
   readonly #select = lazy(() =>
@@ -48,7 +51,6 @@ export class Receipts {
   readonly #values: Values;
   /** No receipt expires before this. */
   #dueAt: number;
-  readonly #remembered = new Map<string, unknown>();
 
   constructor(db: ObjectDatabase, spill: Spill, values: Values) {
     this.#values = values;
@@ -60,17 +62,6 @@ export class Receipts {
   get(key: string): unknown {
     const row = this.#select().get({ key });
     return row && JSON.parse(this.#spill.load(row.body));
-  }
-
-  /** `get`, for one of the few lasting receipts that tasks read after each commit. */
-  remembered(key: string): unknown {
-    if (!this.#remembered.has(key)) this.#remembered.set(key, this.get(key));
-    return this.#remembered.get(key);
-  }
-
-  /** Call once the table has been emptied. */
-  forget(): void {
-    this.#remembered.clear();
   }
 
   /** `prefix` ends in a colon. */
@@ -100,7 +91,7 @@ export class Receipts {
   }
 
   put(key: string, result: unknown, seq: number, afterCommit: AfterCommit): void {
-    this.#remembered.delete(key);
+    this.cached.forget(key);
     const expiresAt = LASTING_RECEIPT.test(key) ? null : receiptExpiry(Date.now());
     this.#insert().run({ key, body: this.#spill.store(JSON.stringify(result)), expiresAt, seq });
     if (expiresAt === null || expiresAt >= this.#dueAt) return;

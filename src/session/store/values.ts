@@ -1,9 +1,11 @@
+import { ReadCache } from "./read-cache.ts";
 import type { Spill } from "./spill.ts";
 
 const PREFIX = "slot:";
 
 /** Named JSON values of any size, beside the tables. */
 export class Values {
+  readonly cached = new ReadCache((name) => this.get(name));
   readonly #kv: SyncKvStorage;
   readonly #spill: Spill;
 
@@ -18,11 +20,13 @@ export class Values {
   }
 
   put(name: string, value: unknown): void {
+    this.cached.forget(name);
     this.#spill.free(this.#kv.get<string>(PREFIX + name));
     this.#kv.put(PREFIX + name, this.#spill.store(JSON.stringify(value)));
   }
 
   delete(name: string): void {
+    this.cached.forget(name);
     this.#spill.free(this.#kv.get<string>(PREFIX + name));
     this.#kv.delete(PREFIX + name);
   }

@@ -78,7 +78,7 @@ export class Dispatcher implements Task {
   }
 
   get #stopping(): string[] {
-    const kept = this.#parent.journal.receipts.remembered(SUBAGENTS) as BusySubagents | undefined;
+    const kept = this.#parent.journal.receipts.cached.get<BusySubagents>(SUBAGENTS);
     return kept?.stopping ?? [];
   }
 

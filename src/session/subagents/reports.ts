@@ -103,7 +103,7 @@ function shownRequest(request: OpenRequest): OpenRequest {
 }
 
 function isBusy({ journal, state }: LiveSession): boolean {
-  const below = journal.receipts.remembered(SUBAGENTS) as BusySubagents | undefined;
+  const below = journal.receipts.cached.get<BusySubagents>(SUBAGENTS);
   return state.turn.current !== null || Boolean(below?.busy.length);
 }
 

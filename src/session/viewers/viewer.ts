@@ -41,7 +41,7 @@ export class Viewer {
     principal: Principal,
     isAgent: boolean,
   ): Viewer {
-    if (principal.keyId !== undefined) keys.noteActive(principal.keyId);
+    if (principal.keyId !== undefined) keys.noteAccepted(principal.keyId);
     return new Viewer(socket, keys, { principal, isReplaying: true, isAgent });
   }
 

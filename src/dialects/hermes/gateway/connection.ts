@@ -113,16 +113,22 @@ export class Connection {
     const { keyId, expiresAt = Number.POSITIVE_INFINITY } = this.caller.principal;
     const check = async (): Promise<void> => {
       this.#closeIfExpired();
-      try {
-        // Not from the cache, which would hide that this invocation may no longer ask D1.
-        const key =
-          keyId === undefined ? undefined : await recordOf(this.caller.env).keys.read(keyId);
-        const isRevoked = keyId !== undefined && key?.revokedAt !== null;
-        if (isRevoked || (await hasEnded(this.caller.env, this.caller.principal)))
-          this.#closeAsRevoked();
-      } catch (error) {
+      const { env, principal } = this.caller;
+      const noteFailure = (error: unknown): void => {
         this.allowance.noteFailure(error);
         if (this.allowance.isSpent) this.renew();
+      };
+      // Not from the cache, which would hide that this invocation may no longer ask D1.
+      const read = async (): Promise<void> => {
+        if (keyId !== undefined && (await recordOf(env).keys.read(keyId))?.revokedAt !== null)
+          this.#closeAsRevoked();
+      };
+      void read().catch(noteFailure);
+      try {
+        if (await hasEnded(env, principal)) this.#closeAsRevoked();
+      } catch (error) {
+        noteFailure(error);
+        this.close(CLOSE.resume, "the key could not be checked: replay from your cursors");
       }
       this.renewIfSpent();
       if (this.isOpen) this.#watchCredential();
