@@ -14,8 +14,10 @@ import { makaioHandlers } from "./dialects/makaio/worker-handlers.ts";
 import { opencodeRoutes } from "./dialects/opencode/routes.ts";
 import { lazy } from "./platform/lazy.ts";
 import { TurnlogError } from "./protocol/errors.ts";
+import { logTaskFailure } from "./protocol/failure.ts";
 import { openApiDocument } from "./protocol/openapi/document.ts";
 import { VERSION } from "./protocol/version.ts";
+import { recordOf } from "./record/index.ts";
 
 /** Any page may call: a credential is never a cookie, so no request carries one unasked. */
 const allowPages = cors({
@@ -31,7 +33,12 @@ export const app = new Hono<AppEnv>()
   .use((c, next) =>
     c.req.header("origin") && !c.req.header("upgrade") ? allowPages(c, next) : next(),
   )
-  .get("/health", (c) => c.json({ ok: true, version: VERSION }))
+  .get("/health", (c) => {
+    // `deploy` and `serve` end by asking this, so an upgrade finishes with no key and no further step.
+    const upgrading = recordOf(c.env).upgrade();
+    c.executionCtx.waitUntil(upgrading.catch((error: unknown) => logTaskFailure(error, "upgrade")));
+    return c.json({ ok: true, version: VERSION });
+  })
   .get("/openapi.json", () => jsonResponse(openApi()))
   .route("/", rpcRoutes(dispatch))
   .route("/", subscriptionRoutes)

@@ -1,8 +1,10 @@
+import { flushAll } from "./api/current-catalog.ts";
 import { eraseIdle } from "./api/purge.ts";
 import { hermesFeatures } from "./dialects/hermes/object/features.ts";
 import { makaioFeature } from "./dialects/makaio/object-handlers.ts";
 import { opencodeFeature } from "./dialects/opencode/object-reads.ts";
 import type { Env } from "./platform/env.ts";
+import { MoverObject } from "./record/index.ts";
 import { CORE_FEATURES } from "./session/core-features.ts";
 import { Router } from "./session/router.ts";
 import { SessionObject } from "./session/session-object.ts";
@@ -11,7 +13,6 @@ import { TenantObject } from "./tenant/tenant.ts";
 export { app as default } from "./app.ts";
 export { Feed } from "./feed/feed.ts";
 export { Inbox } from "./inbox/inbox.ts";
-export { Mover } from "./record/index.ts";
 
 const router = new Router([...CORE_FEATURES, ...hermesFeatures, makaioFeature, opencodeFeature]);
 
@@ -24,5 +25,11 @@ export class Session extends SessionObject {
 export class Tenant extends TenantObject {
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env, (tenant, before) => eraseIdle(env, tenant, before));
+  }
+}
+
+export class Mover extends MoverObject {
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env, (keys) => flushAll(env, keys));
   }
 }

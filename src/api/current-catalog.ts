@@ -13,7 +13,7 @@ const MAX_FLUSHES = 900;
 
 type Reader = Pick<Caller, "env" | "principal">;
 
-async function flushAll(env: Env, behind: SessionKey[]): Promise<void> {
+export async function flushAll(env: Env, behind: SessionKey[]): Promise<void> {
   await pLimit(AT_ONCE).map(behind, ({ tenant, id }) =>
     perform(sessionStub(env, tenant, id), flush).catch(ignoreIfLasting),
   );

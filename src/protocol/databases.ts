@@ -2,5 +2,11 @@
 export const databaseBinding = (number: number): "DB" | `DB_${number}` =>
   number === 0 ? "DB" : `DB_${number}`;
 
-/** A call across a tenant may ask each database a few times, and a request may make 1,000 queries. */
+/** What Cloudflare allows one request. */
+export const REQUEST_QUERIES = 1000;
+
+/** No call asks each database more than three times, or makes more than 200 queries besides. */
+export const mostQueries = (databases: number): number => 3 * databases + 200;
+
+/** With so many, any call still fits in a request. */
 export const MAX_DATABASES = 256;

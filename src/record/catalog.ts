@@ -1,7 +1,7 @@
 import type { CoreParams, CoreResult } from "../protocol/methods/core.ts";
 import { listAgents } from "./agents.ts";
 import type { SessionKey } from "./database.ts";
-import type { EventQuery, RecordedEvent } from "./events.ts";
+import type { EventQuery, SessionEvents } from "./events.ts";
 import { newestEvents } from "./events.ts";
 import type { Item, ItemPage, ItemQuery } from "./items.ts";
 import { listItems } from "./items.ts";
@@ -48,8 +48,8 @@ export class Catalog {
     return reportUsage(this.#spread, params);
   }
 
-  spentByProfile(from: number, to: number): Promise<ProfileSpend[]> {
-    return spentByProfile(this.#spread, from, to);
+  spentByProfile(starts: number[], to: number): Promise<ProfileSpend[][]> {
+    return spentByProfile(this.#spread, starts, to);
   }
 
   turns(params: CoreParams<"turn.list">): Promise<CoreResult<"turn.list">> {
@@ -68,7 +68,7 @@ export class Catalog {
     return listAgents(this.#spread, params);
   }
 
-  newestEvents(query: EventQuery): AsyncGenerator<[sessionId: string, events: RecordedEvent[]]> {
+  newestEvents(query: EventQuery): AsyncGenerator<SessionEvents> {
     return newestEvents(this.#spread, query);
   }
 

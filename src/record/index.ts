@@ -10,7 +10,7 @@ import { enterAgent } from "./agents.ts";
 import { BackupQueries, restoreLedger } from "./backup.ts";
 import { Catalog } from "./catalog.ts";
 import type { RecordDatabase, SessionKey } from "./database.ts";
-import { isSession } from "./database.ts";
+import { ifGiven, isSession } from "./database.ts";
 import { Keys } from "./keys.ts";
 import { Ledger } from "./ledger.ts";
 import { Databases } from "./placement/databases.ts";
@@ -28,24 +28,26 @@ export { ledgerPlace, ledgerRecord } from "./backup.ts";
 export type { Catalog } from "./catalog.ts";
 export type { Reader, RecordDatabase, SessionKey } from "./database.ts";
 export { isNoCopy, ofReachedSession } from "./database.ts";
-export type { RecordedEvent } from "./events.ts";
+export type { RecordedEvent, SessionEvents, Unread } from "./events.ts";
 export { requestItem, scheduleItem } from "./items.ts";
 export type { Keys } from "./keys.ts";
 export { type Account, entryOf, type LedgerEntry } from "./ledger.ts";
 export { firstRows } from "./merging.ts";
 export { Page } from "./page.ts";
 export { pageOf, pageSize } from "./paging.ts";
-export { Mover } from "./placement/mover.ts";
+export { MoverObject } from "./placement/mover.ts";
 export type { Spread } from "./placement/spread.ts";
 export { sessions } from "./schema.ts";
 export type { Anchor, ListQuery } from "./session-lists.ts";
 export type { Summary } from "./session-row.ts";
 export type { SessionWriter } from "./session-writer.ts";
 export type { Purge } from "./sessions.ts";
-export type { ProfileSpend } from "./usage.ts";
 
 /** A purge that waits for a move is repeated by its caller, at this pace. */
 const MOVE_POLL_MS = 1000;
+const UPGRADE_WAIT_MS = 10_000;
+
+let isUpgraded = false;
 
 /** The one way into the D1 record. It alone knows which database holds what. */
 class D1Record {
@@ -132,7 +134,23 @@ class D1Record {
     after: SessionKey | null | undefined,
     limit: number,
   ): Promise<SessionKey[]> {
-    return sessionKeys(this.spread({ kind: "root", tenant: "" }, true), tenant, after, limit);
+    const which = ifGiven(sessions.tenant, tenant);
+    return sessionKeys(this.spread({ kind: "root", tenant: "" }, true), which, after, limit);
+  }
+
+  /** Starts the upgrade from 0.1.0 unless it has begun, and says whether the record has all old turns. */
+  async upgrade(waitMs = 0): Promise<boolean> {
+    isUpgraded ||= await moverStub(this.#databases.env).upgrade(waitMs);
+    return isUpgraded;
+  }
+
+  /** Call before reading turns. */
+  async requireUpgraded(): Promise<void> {
+    if (await this.upgrade(UPGRADE_WAIT_MS)) return;
+    throw new TurnlogError(
+      "unavailable",
+      "the turns of version 0.1.0 are still being recorded; repeat the call",
+    );
   }
 
   status(): Promise<CoreResult<"record.status">> {

@@ -94,6 +94,7 @@ export class Page {
   }
 
   addTurn(timeline: FinishedTimeline): void {
+    this.#firstSeq = Math.min(this.#firstSeq, timeline.completed.seq);
     this.#add("turns", JSON.stringify(turnValues(timeline, this.#agent)));
   }
 

@@ -6,8 +6,9 @@ import { passages, unconvertedSessions as unconverted } from "./schema.ts";
 import { filingOf, scopesOf } from "./search-terms.ts";
 
 // Version 0.1.0 filed everyone's passages together in the FTS5 table `search`, and SQL cannot fold
-// their words. So a search that finds such passages within its reach moves some to `word_index`, and
-// asks both tables while any are left. A step is one batch, so each passage is always in exactly one.
+// their words. So the upgrade moves them to `word_index`. A search that finds some within its reach
+// moves those first, and asks both tables while any are left. A step is one batch, so each passage is
+// always in exactly one.
 
 const STEP_SESSIONS = 50;
 const STEP_PASSAGES = 100;
@@ -139,6 +140,16 @@ export async function convertPassages(db: RecordDatabase, reach: Reach): Promise
         busyUntil = 0;
       }),
   );
+  return false;
+}
+
+/** Converts some of anyone's passages, and tells whether none were left. */
+export async function convertAnyPassages(db: RecordDatabase): Promise<boolean> {
+  for (let steps = 0; steps < BACKGROUND_STEPS; steps++) {
+    const [first] = await db.select({ tenant: unconverted.tenant }).from(unconverted).limit(1);
+    if (!first) return true;
+    await step(db, { ...first, profile: undefined, sessionId: undefined });
+  }
   return false;
 }
 

@@ -75,7 +75,7 @@ export function behindEverywhere(db: RecordDatabase, limit: number): Promise<Ses
 
 export async function sessionKeys(
   spread: Spread,
-  tenant: string | null | undefined,
+  which: SQL | undefined,
   after: SessionKey | null | undefined,
   limit: number,
 ): Promise<SessionKey[]> {
@@ -86,7 +86,7 @@ export async function sessionKeys(
       .where(
         and(
           isNoCopy(sessions, reader),
-          tenant == null ? undefined : eq(sessions.tenant, tenant),
+          which,
           after
             ? sql`(${sessions.tenant}, ${sessions.id}) > (${after.tenant}, ${after.id})`
             : undefined,
@@ -130,16 +130,17 @@ export async function sessionOfRequest(
   requestId: string,
 ): Promise<string | undefined> {
   const isRequest = and(eq(requests.tenant, principal.tenant), eq(requests.id, requestId));
-  const holders = await db.all<{ id: string; isReached: number }>(sql`
-    select session_id as id,
-      exists (select 1 from ${sessions} where ${and(joinsSession(requests), visibleTo(principal))}) as isReached
-    from ${requests} indexed by requests_id where ${isRequest} limit ${FEW_HOLDERS}`);
-  const reached = holders.find(({ isReached }) => isReached);
-  if (reached || holders.length < FEW_HOLDERS) return reached?.id;
-  const [own] = await db.all<{ id: string }>(sql`
-    select ${sessions.id} from ${ownSessions(principal)} cross join ${requests} indexed by requests_id
-    where ${and(visibleTo(principal), isRequest, joinsSession(requests))} limit 1`);
-  return own?.id;
+  const holders = sql`(select tenant, session_id from ${requests} indexed by requests_id
+    where ${isRequest} limit ${FEW_HOLDERS}) found`;
+  const isHolder = joinsSession({ tenant: sql`found.tenant`, sessionId: sql`found.session_id` });
+  // With many holders, the reader's own sessions are the shorter way.
+  const [found] = await db.all<{ id: string | null }>(sql`select coalesce(
+    (select session_id from ${holders}
+      where exists (select 1 from ${sessions} where ${and(isHolder, visibleTo(principal))})),
+    iif((select count(*) from ${holders}) < ${FEW_HOLDERS}, null,
+      (select ${sessions.id} from ${ownSessions(principal)} cross join ${requests} indexed by requests_id
+        where ${and(visibleTo(principal), isRequest, joinsSession(requests))}))) as id`);
+  return found?.id ?? undefined;
 }
 
 export async function storedBytes(db: RecordDatabase, principal: Principal): Promise<number> {

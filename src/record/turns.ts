@@ -54,28 +54,50 @@ type Query = Omit<CoreParams<"turn.list">, "limit" | "cursor">;
 const byIndex = (name: string): SQL =>
   sql`${turns} indexed by ${sql.identifier(name)} cross join ${sessions}`;
 
+/** A way to read that is the best if `probed` has few matches. */
+interface Narrow {
+  tables: SQL;
+  probed: SQL;
+  where: SQL | undefined;
+}
+
+async function firstWithFew(db: RecordDatabase, ways: Narrow[]): Promise<SQL | undefined> {
+  if (ways.length === 0) return undefined;
+  const cases = ways.map(
+    ({ probed, where }, at) =>
+      sql`when (select 1 from ${probed} where ${where} limit 1 offset ${FEW}) is null then ${at}`,
+  );
+  const [found] = await db.all<{ at: number }>(
+    sql`select case ${sql.join(cases, sql` `)} else -1 end as at`,
+  );
+  return found && ways[found.at]?.tables;
+}
+
 /** The tables in the order to read them in, so that a page costs the same however many turns there are. */
 async function source(db: RecordDatabase, principal: Principal, query: Query): Promise<SQL> {
   const { outcome, agent, min_duration_ms: least } = query;
-  const areFew = async (from: SQL, where: SQL | undefined): Promise<boolean> =>
-    !(await db.get(sql`select 1 from ${from} where ${where} limit 1 offset ${FEW}`));
   if (query.all_tenants) return byIndex("turns_of_all");
   if ((principal.sessionId ?? query.session_id) != null)
     return sql`${sessions} cross join ${byKey(turns)}`;
+  const isUnsuccessful = outcome != null && outcome !== "succeeded";
+  const ofTenant = eq(turns.tenant, principal.tenant);
+  const narrow: Narrow[] = [];
+  const addIndex = (name: string, where: SQL): void => {
+    const probed = sql`${turns} indexed by ${sql.identifier(name)}`;
+    narrow.push({ tables: byIndex(name), probed, where: and(ofTenant, where) });
+  };
   if (principal.profile !== undefined) {
     const own = sql`${sessions} indexed by sessions_recent_of_profile cross join ${byKey(turns)}`;
-    if (await areFew(own, and(withinReach(principal), joinsSession(turns)))) return own;
+    narrow.push({
+      tables: own,
+      probed: own,
+      where: and(withinReach(principal), joinsSession(turns)),
+    });
   }
-  if (least != null) {
-    const isSlow = and(eq(turns.tenant, principal.tenant), gte(turns.durationMs, least));
-    if (await areFew(sql`${turns} indexed by turns_duration`, isSlow))
-      return byIndex("turns_duration");
-  }
-  if (outcome == null || outcome === "succeeded")
-    return byIndex(agent == null ? "turns_recent" : "turns_of_agent");
-  const ofAgent = and(eq(turns.tenant, principal.tenant), ifGiven(turns.agent, agent));
-  const isRare = agent != null && (await areFew(sql`${turns} indexed by turns_of_agent`, ofAgent));
-  return byIndex(isRare ? "turns_of_agent" : "turns_unsuccessful");
+  if (least != null) addIndex("turns_duration", gte(turns.durationMs, least));
+  if (isUnsuccessful && agent != null) addIndex("turns_of_agent", eq(turns.agent, agent));
+  const wide = agent == null ? "turns_recent" : "turns_of_agent";
+  return (await firstWithFew(db, narrow)) ?? byIndex(isUnsuccessful ? "turns_unsuccessful" : wide);
 }
 
 function matching(principal: Reader, query: Query): SQL | undefined {

@@ -116,22 +116,31 @@ export interface ProfileSpend extends Use {
   profile: string;
 }
 
-/** What each profile of a tenant used in a time. A subagent's turn is part of its parent's. */
+/** What each profile of a tenant used from each of some times on. A subagent's turn is part of its parent's. */
 export async function spentByProfile(
   spread: Spread,
-  from: number,
+  starts: number[],
   to: number,
-): Promise<ProfileSpend[]> {
+): Promise<ProfileSpend[][]> {
   const { tenant } = spread.principal;
-  const found = await spread.all((db, reader) =>
-    db.all<ProfileSpend>(sql`
-    select profile, total(cost) as cost, total(tokens) as tokens, total(turns) as turns from (
+  const since = (reader: Reader, from: number, at: number): SQL => sql`
+    select ${at} as at, profile, total(cost) as cost, total(tokens) as tokens, total(turns) as turns from (
       select profile, cost, input + output + reasoning + cache_read + cache_write as tokens, 0 as turns
       from ${usage} indexed by usage_time where ${and(eq(usage.tenant, tenant), isNoCopy(usage, reader), during(usage.at, { from, to }))}
       union all select profile, 0, 0, 1 from ${turns} indexed by turns_recent cross join ${sessions}
       where ${and(eq(turns.tenant, tenant), gte(turns.endedAt, from), during(turns.startedAt, { from, to }), joinsSession(turns), isNoCopy(sessions, reader))}
         and kind is not 'subagent' and ${turns.error} ->> 'type' is not 'overBudget'
-    ) group by profile`),
+    ) group by profile`;
+  const found = await spread.all((db, reader) =>
+    db.all<ProfileSpend & { at: number }>(
+      sql.join(
+        starts.map((from, at) => since(reader, from, at)),
+        sql` union all `,
+      ),
+    ),
   );
-  return summed(found, ({ profile }) => [profile], ["cost", "tokens", "turns"]);
+  const sums = summed(found, ({ at, profile }) => [at, profile], ["cost", "tokens", "turns"]);
+  return starts.map((_, index) =>
+    sums.flatMap(({ at, ...spend }) => (at === index ? [spend] : [])),
+  );
 }

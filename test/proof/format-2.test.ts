@@ -1,15 +1,16 @@
 import { join } from "node:path";
-import { afterAll, expect, it } from "vitest";
+import { afterAll, expect, it, vi } from "vitest";
 import { fold } from "../../src/transcript/fold.ts";
 import { IDLE_TURN } from "../../src/transcript/fold-turn.ts";
 import { MemoryTranscript } from "../../src/transcript/transcript.ts";
+import { queryRecord } from "./setting.ts";
 import { openState } from "./stored-state.ts";
 
 // A state that version 0.1.0 wrote, with its flags in messages' metadata: a hidden seed, a hidden
 // prompt of 70 KB, a steer, a prompt whose metadata only claims to be one, a hidden prompt in the
 // queue, and a branch and an export made before the last two.
 
-const { client, root, expected, stop } = await openState(
+const { client, root, expected, state, stop } = await openState(
   join(import.meta.dirname, "../fixtures/flags-0.1.0"),
 );
 afterAll(stop);
@@ -25,6 +26,15 @@ async function flagged(id: string) {
       .map((flag) => `${message.text.slice(0, 13).trim()}: ${flag}`),
   );
 }
+
+it("records the old turns, sizes and search terms with no call made", async () => {
+  const rowsOf = (from: string) => queryRecord(state, `select 1 from ${from}`).length;
+  await vi.waitFor(() => expect(rowsOf("unconverted_sessions")).toBe(0));
+  expect(rowsOf("passages where words is null")).toBe(0);
+  expect(rowsOf("sessions where bytes = 0")).toBe(0);
+  const endings = rowsOf("events where type = 'turn.completed' and extra ->> 'managed'");
+  expect([endings > 0, rowsOf("turns")]).toEqual([true, endings]);
+});
 
 it("gives steers and hidden prompts their flags, in a branch and an old export too", async () => {
   const imported = await client.call("session.import", expected.exported);

@@ -65,9 +65,10 @@ it.concurrent.for(CASES)(
       requests: [{ session_id: "suspended", id, method, params, tool_call_id, opened_at }],
       succeeded: [{ session_id: "history", outcome: "succeeded" }],
     });
+    const { turns } = await client.call("turn.list", {});
     await root.call("record.rebuild", {});
     expect(await listed()).toEqual(migrated);
-    const { turns } = await client.call("turn.list", {});
+    expect((await client.call("turn.list", {})).turns).toEqual(turns);
     const { turn_id, started_at, ended_at, outcome } = reads.sessions.history.state.turn.last;
     expect(turns.map(({ turn_number }) => turn_number)).toEqual([3, 2, 1]);
     expect(turns[0]).toMatchObject({

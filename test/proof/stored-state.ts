@@ -77,6 +77,7 @@ export async function openState(folder: string, shards?: number, state = unpackS
   const service = await startStrictService({ state, shards });
   return {
     expected,
+    state,
     url: service.url,
     client: new Turnlog({ url: service.url, key: expected.key, retryMs: 0 }),
     root: new Turnlog(service),

@@ -1,8 +1,18 @@
 import { evictDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { beforeEach, expect, it } from "vitest";
+import { beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { clip, utf8Length } from "../../src/protocol/text.ts";
-import { delta, gist, newTenant, recordRows, toolCall, toolResult, until } from "../worker.ts";
+import { SessionWriter } from "../../src/record/session-writer.ts";
+import {
+  delta,
+  gist,
+  newTenant,
+  recordRows,
+  root,
+  toolCall,
+  toolResult,
+  until,
+} from "../worker.ts";
 
 let api;
 let id: string;
@@ -140,4 +150,30 @@ it("returns an 8 MB tool result equal, with no row of either database past 1 MB"
   expect(
     await recordRows("select seq from events where length(cast(payload as blob)) > 4096"),
   ).toEqual([]);
+});
+
+it("has only as many large sessions' pages on their way to D1 as there is room for", async () => {
+  // Each needs 10 of the 24 MiB.
+  const event = { type: "note", timestamp: 1, payload: { text: "x".repeat(5 * 2 ** 20) } };
+  const ids = [id, await api.session(), await api.session(), await api.session()];
+  for (const sessionId of ids)
+    await api.call("storage:sessionEvent.append", { event: { ...event, eventId: "e", sessionId } });
+  await api.call("session.list");
+
+  let [inFlight, most] = [0, 0];
+  const { write } = SessionWriter.prototype;
+  const spy = vi.spyOn(SessionWriter.prototype, "write");
+  onTestFinished(() => spy.mockRestore());
+  spy.mockImplementation(async function (...args) {
+    const count = Number(ids.includes(args[1].session.session_id));
+    inFlight += count;
+    most = Math.max(most, inFlight);
+    await scheduler.wait(200);
+    return write.apply(this, args).finally(() => {
+      inFlight -= count;
+    });
+  });
+  await root.call("record.rebuild", { tenant: api.tenant });
+  expect(most).toBeGreaterThan(0);
+  expect(most).toBeLessThanOrEqual(2);
 });

@@ -1,10 +1,8 @@
 import type { z } from "zod";
-import type { Period } from "../../protocol/budgets.ts";
 import { readCursor } from "../../protocol/json-cursor.ts";
 import type { Budget } from "../../protocol/methods/budgets.ts";
 import { budget } from "../../protocol/methods/budgets.ts";
-import type { ProfileSpend } from "../../record/index.ts";
-import { pageOf, pageSize } from "../../record/index.ts";
+import { pageOf, pageSize, recordOf } from "../../record/index.ts";
 import { periodAt } from "../../tenant/periods.ts";
 import { awaitSettled, tenantStub } from "../../tenant/stub.ts";
 import { currentCatalog } from "../current-catalog.ts";
@@ -15,19 +13,21 @@ const RECORD_LAG_MS = 1000;
 
 export const budgetPlace = budget.pick({ profile: true, period: true });
 
-/** After a tenant's first budget: gives its meter what the ledger had before sessions began to report. */
-export async function seedMeter({ env, principal: { tenant } }: Caller): Promise<void> {
+/**
+ * After a tenant's first budget: gives its meter what the ledger had before sessions began to report.
+ * Says whether it did, which also brings the tenant's record up to date.
+ */
+export async function seedMeter({ env, principal: { tenant } }: Caller): Promise<boolean> {
   const since = await tenantStub(env, tenant).unseededSince();
-  if (since === undefined) return;
+  if (since === undefined) return false;
+  await recordOf(env).requireUpgraded();
   await awaitSettled(env, tenant);
   await scheduler.wait(RECORD_LAG_MS);
   const catalog = await currentCatalog({ env, principal: { kind: "key", tenant } });
-  const usedIn = (period: Period): Promise<ProfileSpend[]> =>
-    catalog.spentByProfile(periodAt(period, since).start, since);
-  await tenantStub(env, tenant).seedMeter({
-    day: await usedIn("day"),
-    month: await usedIn("month"),
-  });
+  const starts = [periodAt("day", since).start, periodAt("month", since).start];
+  const [day = [], month = []] = await catalog.spentByProfile(starts, since);
+  await tenantStub(env, tenant).seedMeter({ day, month });
+  return true;
 }
 
 export async function budgetPage(
@@ -51,11 +51,12 @@ export const budgetHandlers = {
 
   async "budget.get"(_params, caller) {
     const { env, principal } = caller;
-    await seedMeter(caller);
+    const isCurrent = await seedMeter(caller);
     const budgets = await tenantStub(env, principal.tenant).describeBudgets(
       principal.profile ?? null,
     );
-    return { budgets: [...budgets], stored_bytes: await (await currentCatalog(caller)).bytes() };
+    const catalog = isCurrent ? recordOf(env).catalog(principal) : await currentCatalog(caller);
+    return { budgets: [...budgets], stored_bytes: await catalog.bytes() };
   },
 
   async "budget.list"({ limit, cursor }, caller) {

@@ -1,12 +1,20 @@
 import pLimit from "p-limit";
 import { inboxStub } from "../../inbox/stub.ts";
+import { recordOf } from "../../record/index.ts";
 import { catalogFor } from "../current-catalog.ts";
 import { AT_ONCE } from "../forward.ts";
 import type { WorkerHandlers } from "./handler.ts";
 
 export const operatingHandlers = {
-  "turn.list": async (params, caller) => (await catalogFor(caller, params)).turns(params),
-  "turn.report": async (params, caller) => (await catalogFor(caller, params)).turnReport(params),
+  async "turn.list"(params, caller) {
+    await recordOf(caller.env).requireUpgraded();
+    return (await catalogFor(caller, params)).turns(params);
+  },
+
+  async "turn.report"(params, caller) {
+    await recordOf(caller.env).requireUpgraded();
+    return (await catalogFor(caller, params)).turnReport(params);
+  },
 
   async "request.list"(params, caller) {
     const catalog = await catalogFor(caller, params);

@@ -112,6 +112,8 @@ export async function runService(
     running = await run({ ...address, port, state, vars, databases });
   });
   const { url } = running;
+  // This starts what is left of an upgrade, as the first call that needs it would.
+  await fetch(`${url}/health`, { method: "HEAD" }).catch(() => undefined);
   writeFileSync(join(state, URL_FILE), `${url}\n`);
   return { url, key, state };
 }

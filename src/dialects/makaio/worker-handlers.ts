@@ -1,10 +1,12 @@
 import { currentCatalog } from "../../api/current-catalog.ts";
+import { callSession } from "../../api/forward.ts";
 import type { Caller, DialectWorkerHandlers } from "../../api/handlers/handler.ts";
 import { sessionStub } from "../../platform/env.ts";
 import { perform } from "../../platform/operation.ts";
-import { Encoded, streamOf } from "../../platform/reply.ts";
+import { Encoded, streamOf, textOf } from "../../platform/reply.ts";
 import { hasCustomerView } from "../../protocol/access.ts";
-import type { RecordedEvent } from "../../record/index.ts";
+import type { Result } from "../../protocol/methods/index.ts";
+import type { RecordedEvent, SessionEvents, Unread } from "../../record/index.ts";
 import { linesOf } from "../../session/store/log.ts";
 import { readEvents } from "./event-reads.ts";
 
@@ -38,14 +40,35 @@ async function* wholeEvents(
   }
 }
 
+async function* unreadEvents(
+  caller: Caller,
+  sessionId: string,
+  types: string[],
+  { before, limit }: Unread,
+): AsyncGenerator<string> {
+  const method = "storage:sessionEvent.getEvents";
+  for (let [after, left] = [String(before), limit]; left > 0; ) {
+    const options = { types, order: "desc", after, limit: left };
+    const { body } = await callSession(caller, sessionId, method, { sessionId, options });
+    const { events, nextCursor }: Result<typeof method> = JSON.parse(await textOf(body));
+    for (const event of events) yield JSON.stringify(event);
+    if (nextCursor === null) return;
+    [after, left] = [nextCursor, left - events.length];
+  }
+}
+
 async function* eventsBySession(
   caller: Caller,
-  groups: AsyncIterable<[string, RecordedEvent[]]>,
+  types: string[],
+  groups: AsyncIterable<SessionEvents>,
 ): AsyncGenerator<string> {
   let text = '{"eventsBySession":{';
   let open: string | undefined;
   for await (const [id, events] of groups) {
-    for await (const json of wholeEvents(caller, id, events)) {
+    const texts = Array.isArray(events)
+      ? wholeEvents(caller, id, events)
+      : unreadEvents(caller, id, types, events);
+    for await (const json of texts) {
       text +=
         (open === id ? "," : `${open === undefined ? "" : "],"}${JSON.stringify(id)}:[`) + json;
       open = id;
@@ -62,6 +85,6 @@ export const makaioHandlers = {
     if (sessionIds.length === 0 || types.length === 0) return { eventsBySession: {} };
     const catalog = await currentCatalog(caller, sessionIds);
     const query = { sessionIds, types, limit: limitPerSession ?? DEFAULT_EVENTS };
-    return new Encoded(streamOf(eventsBySession(caller, catalog.newestEvents(query))));
+    return new Encoded(streamOf(eventsBySession(caller, types, catalog.newestEvents(query))));
   },
 } satisfies DialectWorkerHandlers;

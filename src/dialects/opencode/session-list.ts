@@ -59,12 +59,14 @@ export async function listPage(
     parent: parentID === "null" ? null : parentID && fromSessionId(parentID),
     archived: archived && archived === "true",
   };
-  const catalog = await currentCatalog(caller);
+  const hasPlace = (wanted.directory ?? wanted.project ?? wanted.subpath) !== undefined;
+  // Without a place, the spare ones stand in for sessions that have just been deleted.
+  const most = Math.max(2 * limit, hasPlace ? MAX_VISITS : 0);
+  const found = await (await currentCatalog(caller)).walk({ ...query, after: anchor, limit: most });
   const data: SessionInfo[] = [];
   const visited: Anchor[] = [];
-  for (let hasMore = true; hasMore && data.length < limit && visited.length < MAX_VISITS; ) {
-    const after = visited.at(-1) ?? anchor;
-    const rows = await catalog.walk({ ...query, after, limit });
+  while (data.length < limit && visited.length < found.length) {
+    const rows = found.slice(visited.length, visited.length + limit);
     const infos = await infosOf(caller, rows);
     for (const [index, row] of rows.entries()) {
       if (data.length === limit) break;
@@ -72,10 +74,9 @@ export async function listPage(
       if (info && isAt(info, wanted)) data.push(info);
       visited.push(row);
     }
-    hasMore = rows.length === limit;
   }
   if (anchor?.direction === "previous") for (const list of [data, visited]) list.reverse();
-  if (data.length === 0 && visited.length < MAX_VISITS) return { data, cursor: {} };
+  if (data.length === 0 && found.length < most) return { data, cursor: {} };
   const beyond = (row: Anchor | undefined, way: string): string =>
     writeCursor({ ...wanted, anchor: { ...row, direction: way } });
   return {

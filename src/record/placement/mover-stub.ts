@@ -4,6 +4,8 @@ import type { ProfileKey } from "./directory.ts";
 export interface MoverStub {
   /** Has it look for databases that are full. */
   wake(): Promise<void>;
+  /** Starts the upgrade unless it has begun, and says whether all old sessions are recorded in time. */
+  upgrade(waitMs: number): Promise<boolean>;
   /** Starts a move, and says how it stands. */
   move(key: ProfileKey, target: number): Promise<"moving" | "there" | "busy" | "full" | "unknown">;
   /** Call once a session has been erased from its profile's home. */

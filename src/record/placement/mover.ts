@@ -4,6 +4,7 @@ import { NEVER } from "../../platform/alarm.ts";
 import type { Env } from "../../platform/env.ts";
 import { QueryAllowance } from "../../platform/query-allowance.ts";
 import { Tasks } from "../../platform/tasks.ts";
+import { type FlushSessions, Upgrade } from "../upgrade.ts";
 import { balance } from "./balancing.ts";
 import { Databases } from "./databases.ts";
 import type { ProfileKey } from "./directory.ts";
@@ -16,14 +17,17 @@ const DUE = "due";
 /** A purge makes room unannounced. */
 const LOOK_AGAIN_MS = 10 * 60_000;
 
-/** One for the deployment. It moves profiles one at a time, and stores only when it is next due. */
-export class Mover extends DurableObject<Env> implements MoverStub {
+/** One for the deployment. It moves profiles one at a time, and finishes an upgrade. */
+export class MoverObject extends DurableObject<Env> implements MoverStub {
   readonly #tasks = new Tasks(this.ctx.storage);
   readonly #databases = new Databases(this.env, new QueryAllowance(this.#tasks));
   readonly #inOrder = pLimit(1);
+  readonly #upgrade: Upgrade;
 
-  constructor(ctx: DurableObjectState, env: Env) {
+  constructor(ctx: DurableObjectState, env: Env, flushSessions: FlushSessions) {
     super(ctx, env);
+    this.#upgrade = new Upgrade(ctx.storage.kv, this.#databases, flushSessions);
+    this.#tasks.add("upgrade", this.#upgrade, { isUrgent: true });
     this.#tasks.add("move", {
       dueAt: () => ctx.storage.kv.get<number>(DUE) ?? NEVER,
       run: () => this.#run(),
@@ -33,6 +37,12 @@ export class Mover extends DurableObject<Env> implements MoverStub {
   async wake(): Promise<void> {
     this.ctx.storage.kv.put(DUE, 0);
     this.#tasks.reschedule();
+  }
+
+  upgrade(waitMs: number): Promise<boolean> {
+    this.#upgrade.begin();
+    this.#tasks.runUrgent();
+    return this.#upgrade.awaitSessions(waitMs);
   }
 
   move(key: ProfileKey, target: number): ReturnType<MoverStub["move"]> {

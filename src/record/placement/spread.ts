@@ -34,6 +34,12 @@ export class Spread {
     return this.#databases.main;
   }
 
+  /** How many databases `each` asks at most. */
+  get width(): number {
+    const isOfProfile = this.principal.profile !== undefined && !this.#isEveryTenant;
+    return isOfProfile ? 1 : this.#databases.numbers.length;
+  }
+
   /** Asks each of them. `ask` may be repeated, and must leave out the reader's `copies`. */
   async each<T>(ask: Ask<T>): Promise<T[]> {
     const { tenant, profile } = this.principal;

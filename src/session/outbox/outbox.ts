@@ -12,7 +12,7 @@ import { isStreaming, ownRequests } from "../../transcript/turn-state.ts";
 import { timelineEndingAt } from "../reads/timeline.ts";
 import { storedSchedules } from "../schedules/stored.ts";
 import type { Journal } from "../store/journal.ts";
-import { linesOf } from "../store/log.ts";
+import { type Line, linesOf } from "../store/log.ts";
 import { MARK_WAIT_MS, Mark } from "./mark.ts";
 import { accountOf, UnrecordedSpend } from "./unrecorded-spend.ts";
 
@@ -29,6 +29,8 @@ interface Progress {
   version: number;
   eventSeq: number;
   messageSeq: number;
+  /** Version 0.1.0 recorded the events before this, but not their turns. */
+  lacksTurnsBefore?: number;
   /** Where its profile was last found. */
   database?: number;
 }
@@ -230,6 +232,14 @@ export class Outbox implements Task {
     const { state } = this.#journal.current;
     const page = new Page(accountOf(this.#journal.current), state.session.agent);
     const next = { ...this.#progress };
+    for (const line of next.lacksTurnsBefore
+      ? this.#journal.log.before(next.lacksTurnsBefore)
+      : []) {
+      this.#addIfEnding(page, line);
+      next.lacksTurnsBefore = line.seq;
+      if (page.isFull) return { page, next, hasAllMessages: false };
+    }
+    next.lacksTurnsBefore = undefined;
     for (const { position, id, changed, body } of this.#journal.messages.changedAfter(
       next.messageSeq,
     )) {
@@ -238,16 +248,20 @@ export class Outbox implements Task {
       if (page.isFull) return { page, next, hasAllMessages: false };
     }
     for (const run of this.#journal.log.after(next.eventSeq)) {
-      for (const { seq, type, json } of linesOf(run)) {
-        if (!isDelta(type)) page.addEvent(json);
-        const isEnding = type === "turn.completed" && JSON.parse(json).managed;
-        const timeline = isEnding ? timelineEndingAt(this.#journal.log, seq) : undefined;
-        if (timeline) page.addTurn(timeline);
+      for (const line of linesOf(run)) {
+        if (!isDelta(line.type)) page.addEvent(line.json);
+        this.#addIfEnding(page, line);
       }
       next.eventSeq = run.seq;
       if (page.isFull) break;
     }
     return { page, next, hasAllMessages: true };
+  }
+
+  #addIfEnding(page: Page, { seq, type, json }: Line): void {
+    const isEnding = type === "turn.completed" && JSON.parse(json).managed;
+    const timeline = isEnding ? timelineEndingAt(this.#journal.log, seq) : undefined;
+    if (timeline) page.addTurn(timeline);
   }
 
   async #write(page: Page | undefined, recorded: number): Promise<void> {

@@ -113,6 +113,13 @@ function expireReceipts({ sql }: Store, values: Values): void {
   }
 }
 
+/** Puts the outbox behind, so that it writes the session's row again, and the turns that the record lacks. */
+function recordTurns(values: Values): void {
+  const progress = values.get<{ eventSeq: number }>("outbox");
+  if (!progress) return;
+  values.put("outbox", { ...progress, version: 0, lacksTurnsBefore: progress.eventSeq + 1 });
+}
+
 type OldCheckpoint = Omit<Checkpoint, "lifecycle" | "counters" | "messageCount"> & {
   facts: Lifecycle;
   tally: Counters;
@@ -146,6 +153,7 @@ export function upgradeToFormat2(storage: DurableObjectStorage): void {
   // As the D1 record's own migration names it.
   lifecycle.ledgerOrigin = `v1:${session.session_id}`;
   expireReceipts(store, values);
+  recordTurns(values);
   values.put("checkpoint", { ...kept, lifecycle, counters, messageCount } satisfies Checkpoint);
   values.put("counters", values.get("tally") ?? counters);
   values.delete("tally");

@@ -1,5 +1,5 @@
-import { bindingsOf, type Env } from "../../../platform/env.ts";
-import { databaseBinding } from "../../../protocol/databases.ts";
+import { counted, countingQueries } from "../../../platform/counting.ts";
+import type { Env } from "../../../platform/env.ts";
 import { platformFaultOf } from "../../../protocol/platform-faults.ts";
 
 /** Under the 1,000 that Cloudflare allows one invocation, with room for the call that passes it. */
@@ -16,15 +16,16 @@ export class Allowance {
   constructor(env: Env) {
     const usual = env.TURNLOG_LOCAL === "true" ? Number.POSITIVE_INFINITY : SUBREQUESTS;
     this.#left = Number(env.TURNLOG_GATEWAY_SUBREQUESTS) || usual;
+    const use = (subrequests: number): void => {
+      this.#left -= subrequests;
+    };
+    const useOne = (): void => use(1);
     this.env = {
-      ...env,
-      SESSIONS: this.#counted(env.SESSIONS),
-      INBOXES: this.#counted(env.INBOXES),
-      TENANTS: this.#counted(env.TENANTS),
-      FEEDS: this.#counted(env.FEEDS),
-      ...Object.fromEntries(
-        bindingsOf(env).map((db, number) => [databaseBinding(number), this.#counted(db)]),
-      ),
+      ...countingQueries(env, use),
+      SESSIONS: counted(env.SESSIONS, useOne),
+      INBOXES: counted(env.INBOXES, useOne),
+      TENANTS: counted(env.TENANTS, useOne),
+      FEEDS: counted(env.FEEDS, useOne),
     };
   }
 
@@ -39,18 +40,5 @@ export class Allowance {
   /** A plan's limit may be lower than the one that is counted. */
   noteFailure(error: unknown): void {
     if (platformFaultOf(error)?.reason === "invocation_limit") this.#left = 0;
-  }
-
-  #counted<T extends object>(binding: T): T {
-    return new Proxy(binding, {
-      get: (target, key) => {
-        const member: unknown = Reflect.get(target, key);
-        if (typeof member !== "function") return member;
-        return (...args: unknown[]): unknown => {
-          this.#left -= 1;
-          return member.apply(target, args);
-        };
-      },
-    });
   }
 }
