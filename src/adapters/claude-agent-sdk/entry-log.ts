@@ -15,8 +15,8 @@ import { type Bookmark, Mirror } from "../../transcript/foreign/claude-mirror.ts
 import { View } from "../../transcript/foreign/view.ts";
 import { fields } from "../../transcript/loose-json.ts";
 import { digestOf } from "../store/codec.ts";
-import { textsAndMedia } from "../store/media.ts";
-import { isPacked, type Packer, unpack } from "../store/packer.ts";
+import { isPacked, type Packer } from "../store/packer.ts";
+import { Unpacker } from "../store/unpacker.ts";
 import { type Plan, type Target, write } from "../store/writer.ts";
 
 // The log is the store: an event for each entry, beside the events that show it in the transcript.
@@ -79,13 +79,11 @@ export class EntryLog {
   async load(): Promise<SessionStoreEntry[] | null> {
     const [events] = await Promise.all([this.#events(), this.#readHead()]);
     const shown = events.filter(({ type }) => type !== ENTRY_EVENT);
-    const texts = textsAndMedia(this.#client, this.#target.session_id, shown);
-    const entries: unknown[] = [];
-    for (const { type, payload } of events) {
-      if (type === ENTRY_EVENT && isPacked(payload.entry)) {
-        entries.push(await unpack(this.#client, this.#target.session_id, payload.entry, texts));
-      }
-    }
+    const packed = events
+      .filter(({ type }) => type === ENTRY_EVENT)
+      .map(({ payload }) => payload.entry)
+      .filter(isPacked);
+    const entries = await new Unpacker(this.#client, this.#target.session_id).unpack(packed, shown);
     return entries.length > 0 ? (entries as SessionStoreEntry[]) : null;
   }
 

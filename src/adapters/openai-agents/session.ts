@@ -14,6 +14,7 @@ import { TurnlogError } from "../../protocol/errors.ts";
 import { mintId } from "../../protocol/ids.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { toolPart } from "../../transcript/parts.ts";
+import { Unpacker } from "../store/unpacker.ts";
 import { type Plan, type Target, write } from "../store/writer.ts";
 import { type Author, Edit } from "./edit.ts";
 import { itemsOf } from "./stored-items.ts";
@@ -118,15 +119,15 @@ export class TurnlogSession
 
   async applyHistoryMutations(args: SessionHistoryRewriteArgs): Promise<void> {
     const mutations = structuredClone(args.mutations);
+    const unpacker = new Unpacker(this.#client, this.#target.session_id);
     const change: Rewrite["change"] = async (edit) => {
       for (const { callId, replacement } of mutations) {
         // The first call with the id is replaced, and any others are removed.
         const unused: AgentInputItem[] = [replacement];
         for (const [index, message] of edit.messages.entries()) {
           if (message.type !== "assistant" || !toolPart(message, callId)) continue;
-          const items = (await itemsOf(this.#client, this.#target.session_id, message)).flatMap(
-            (item) =>
-              item.type === "function_call" && item.callId === callId ? unused.splice(0) : [item],
+          const items = (await itemsOf(unpacker, message)).flatMap((item) =>
+            item.type === "function_call" && item.callId === callId ? unused.splice(0) : [item],
           );
           await edit.refill(index, items);
         }
@@ -159,9 +160,10 @@ export class TurnlogSession
   }
 
   async #newest(count: number): Promise<{ tail: Tail; suffix: Suffix }> {
+    const unpacker = new Unpacker(this.#client, this.#target.session_id);
     for (let size = count + 1; ; size *= 4) {
       const tail = this.#tail ?? (await readTail(this.#client, this.#target, size));
-      const suffix = await suffixOf(this.#client, this.#target.session_id, tail, count);
+      const suffix = await suffixOf(unpacker, tail, count);
       this.#tail = tail.isWhole || suffix.count >= count ? tail : undefined;
       if (this.#tail) return { tail, suffix };
     }

@@ -1,12 +1,11 @@
 import type { AgentInputItem } from "@openai/agents-core";
-import type { Turnlog } from "../../client/index.ts";
 import type { Message, Part } from "../../protocol/messages.ts";
 import { fields } from "../../transcript/loose-json.ts";
 import { toolOutput } from "../../transcript/outline.ts";
 import { toolInput } from "../../transcript/parts.ts";
 import { MissingText } from "../store/codec.ts";
-import { textsAndMedia } from "../store/media.ts";
-import { isPacked, type Packed, unpack } from "../store/packer.ts";
+import { isPacked, type Packed } from "../store/packer.ts";
+import type { Unpacker } from "../store/unpacker.ts";
 
 // The transcript is the store. Each item is kept with what shows it: in a message's `metadata`, or
 // in a part's `native`. The items of one message all come before those of the next.
@@ -57,21 +56,13 @@ function plainItems(message: Message): AgentInputItem[] {
   return [{ type: "message", role: message.type, content: message.text }];
 }
 
-export async function itemsOf(
-  client: Turnlog,
-  sessionId: string,
-  message: Message,
-): Promise<AgentInputItem[]> {
-  const kept = keptItems(message);
-  if (kept.length === 0) return plainItems(message);
-  const texts = textsAndMedia(client, sessionId, message);
-  const items: AgentInputItem[] = [];
+export async function itemsOf(unpacker: Unpacker, message: Message): Promise<AgentInputItem[]> {
+  const packed = keptItems(message).map(({ item }) => item);
+  if (packed.length === 0) return plainItems(message);
   try {
-    for (const { item } of kept)
-      items.push((await unpack(client, sessionId, item, texts)) as AgentInputItem);
+    return (await unpacker.unpack(packed, message)) as AgentInputItem[];
   } catch (error) {
     if (error instanceof MissingText) return plainItems(message);
     throw error;
   }
-  return items;
 }

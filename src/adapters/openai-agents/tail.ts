@@ -3,6 +3,7 @@ import { hasKind, type Turnlog } from "../../client/index.ts";
 import { unlessAbsent } from "../../protocol/errors.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods/index.ts";
+import type { Unpacker } from "../store/unpacker.ts";
 import { inTurn, type Target } from "../store/writer.ts";
 import { isStart, itemsOf } from "./stored-items.ts";
 
@@ -27,15 +28,14 @@ export interface Suffix {
 
 /** The fewest messages that hold `wanted` items, or all that the tail has. */
 export async function suffixOf(
-  client: Turnlog,
-  sessionId: string,
+  unpacker: Unpacker,
   { messages }: Tail,
   wanted: number,
 ): Promise<Suffix> {
   const groups: AgentInputItem[][] = [];
   let [from, count] = [messages.length, 0];
   while (from > 0 && count < wanted) {
-    const items = await itemsOf(client, sessionId, messages[--from] as Message);
+    const items = await itemsOf(unpacker, messages[--from] as Message);
     groups.push(items);
     count += items.length;
   }

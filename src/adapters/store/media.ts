@@ -13,7 +13,7 @@ const UPLOADED_LENGTH = 64 * 1024;
 /** These hold a caller's own values, in which nothing is one of the transcript's files. */
 const OPAQUE = new Set(["input", "native", "metadata"]);
 
-export type Upload = (bytes: Uint8Array, file: JsonObject) => Promise<UploadedFile>;
+export type Upload = (bytes: Blob | Uint8Array, file: JsonObject) => Promise<UploadedFile>;
 
 function objectsIn(value: unknown): JsonObject[] {
   if (typeof value !== "object" || value === null) return [];

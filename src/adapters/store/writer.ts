@@ -3,12 +3,10 @@ import { overLimit, TurnlogError, unlessAbsent } from "../../protocol/errors.ts"
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params, Result } from "../../protocol/methods/index.ts";
 import { MediaMover, type Upload } from "./media.ts";
-import { Packer, PIECE_EVENT } from "./packer.ts";
+import { Packer } from "./packer.ts";
 
 /** A write is tried whole, and then with ever more of it sent ahead, until it fits in a request. */
 const TEXT_LIMITS = [Number.POSITIVE_INFINITY, 2 ** 20, 2 ** 14, 2 ** 10, 2 ** 7];
-/** At six bytes a character, this much still fits in a request. */
-const AHEAD_LENGTH = 2 ** 21;
 /** Each lost race is another writer's success, so only a crowd uses these up. */
 const MAX_RACES = 100;
 const MAX_RACE_PAUSE_MS = 250;
@@ -22,35 +20,6 @@ type Committed = Result<"message.batch">;
 export interface Plan {
   batch: Omit<Params<"message.batch">, keyof Target>;
   done(result: Committed): void;
-}
-
-async function sendAhead(
-  client: Turnlog,
-  target: Target,
-  pieces: [string, string][],
-): Promise<void> {
-  // An event alone would create the session without its settings.
-  await client.call("message.batch", { ...target, changes: [] });
-  const { session_id: sessionId, profile } = target;
-  let events: Params<"storage:sessionEvent.appendMany">["events"] = [];
-  let length = 0;
-  const flush = async (): Promise<void> => {
-    await client.call("storage:sessionEvent.appendMany", { profile, events });
-    [events, length] = [[], 0];
-  };
-  for (const [eventId, text] of pieces) {
-    if (length + text.length > AHEAD_LENGTH || events.length === LIMITS.batchEvents) await flush();
-    events.push({
-      sessionId,
-      eventId,
-      timestamp: Date.now(),
-      type: PIECE_EVENT,
-      payload: { text },
-      hidden: true,
-    });
-    length += text.length;
-  }
-  await flush();
 }
 
 function send(client: Turnlog, params: Params<"message.batch">): Promise<Committed> {
@@ -78,15 +47,22 @@ export function inTurn({ session_id }: Target): TurnlogError {
   return new TurnlogError("busy", `${problem}. ${advice}`);
 }
 
+type Planner = (packer: Packer, refusal: TurnlogError | undefined) => Promise<Plan | undefined>;
+
 /**
  * Commits what `plan` makes of the session as it knows it. If the session turns out to differ, `plan`
  * is asked again, with the refusal. Without a plan there is nothing to write.
  */
-export async function write(
-  client: Turnlog,
-  target: Target,
-  plan: (packer: Packer, refusal: TurnlogError | undefined) => Promise<Plan | undefined>,
-): Promise<void> {
+export async function write(client: Turnlog, target: Target, plan: Planner): Promise<void> {
+  try {
+    await commit(client, target, plan);
+  } catch (error) {
+    if (hasKind(error, "unknownSession")) throw notWritable(target);
+    throw hasKind(error, "busy") ? inTurn(target) : error;
+  }
+}
+
+async function commit(client: Turnlog, target: Target, plan: Planner): Promise<void> {
   let isCreated = false;
   const upload: Upload = async (bytes, { mime }) => {
     if (!isCreated) await client.call("message.batch", { ...target, changes: [] });
@@ -95,7 +71,7 @@ export async function write(
       mime: MEDIA_TYPE.exec(String(mime))?.[0],
     });
   };
-  const [media, packer] = [new MediaMover(upload), new Packer(target.session_id, upload)];
+  const [media, packer] = [new MediaMover(upload), new Packer(upload)];
   let [level, races] = [0, 0];
   let refusal: TurnlogError | undefined;
   for (;;) {
@@ -103,9 +79,8 @@ export async function write(
     const planned = await plan(packer, refusal);
     refusal = undefined;
     if (!planned) return;
+    await packer.uploadBundle();
     try {
-      if (packer.pieces.size > 0) await sendAhead(client, target, [...packer.pieces]);
-      packer.pieces.clear();
       // A write that adds nothing has nothing to do in a session that does not exist.
       const adds = planned.batch.changes.some(({ op }) => op !== "clear");
       const reply = send(client, {
@@ -117,8 +92,6 @@ export async function write(
       const committed = await (adds ? reply : unlessAbsent(reply));
       return committed && planned.done(committed);
     } catch (error) {
-      if (hasKind(error, "unknownSession")) throw notWritable(target);
-      if (hasKind(error, "busy")) throw inTurn(target);
       if (hasKind(error, "tooLarge") && ++level < TEXT_LIMITS.length) continue;
       if (!isOutdated(error) || ++races > MAX_RACES) throw error;
       refusal = error;

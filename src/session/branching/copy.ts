@@ -9,6 +9,7 @@ import type { LiveSession } from "../live-session.ts";
 import type { Cut } from "../store/checkpoint.ts";
 import type { BranchPage } from "./source.ts";
 import { branchPage, branchRange } from "./source.ts";
+import { copyPieces } from "./store-pieces.ts";
 
 /** The caller normally sees the copy through; the alarm takes over after this long. */
 const TAKEOVER_MS = 2000;
@@ -71,6 +72,7 @@ export class BranchCopy implements Task {
       if (!page) return false;
       const messages: Message[] = await new Response(page.json).json();
       const isLast = page.next === null;
+      if (!(await copyPieces(child, parent, page.pieces))) return false;
       await shareFiles(child, page.files);
       // The parent must have outlasted the new holds. For other pages, reading the next shows that.
       if (isLast && page.files.length > 0) {

@@ -25,6 +25,7 @@ import { customerCut, withinAllowance } from "./customer.ts";
 import { adopt, parentNotice } from "./lineage.ts";
 import { mergeIntoParent, takeMerge } from "./merge.ts";
 import { branchPage, branchRange } from "./source.ts";
+import { branchPieces } from "./store-pieces.ts";
 
 const copies = new WeakMap<LiveSession, BranchCopy>();
 
@@ -90,7 +91,7 @@ async function branch(
 
 export const branching = {
   handlers: { "session.branch": branch, "session.merge": mergeIntoParent },
-  operations: [becomeBranch, isMade, branchRange, branchPage, adopt, takeMerge],
+  operations: [becomeBranch, isMade, branchRange, branchPage, branchPieces, adopt, takeMerge],
   onOpen(session, slot) {
     const remove = async (): Promise<void> => {
       if (slot.session === session) await slot.delete();

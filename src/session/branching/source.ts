@@ -9,6 +9,7 @@ import type { Cut } from "../store/checkpoint.ts";
 import type { FileRow } from "../store/files.ts";
 import type { Journal } from "../store/journal.ts";
 import { parsed } from "../store/messages.ts";
+import { piecesNamedIn } from "./store-pieces.ts";
 
 // The parent's side of a branch.
 
@@ -29,6 +30,8 @@ export interface BranchPage {
   json: Body;
   /** The files that they name. */
   files: FileRow[];
+  /** The `seq`s of the stores' pieces that they name. */
+  pieces: number[];
   /** Where the next page starts; null after the last. */
   next: number | null;
 }
@@ -74,8 +77,8 @@ function pageOf(view: Journal, range: BranchRange, after: number): BranchPage | 
     last = row.position;
   }
   const json = `[${bodies.join(",")}]`;
-
-  return { json: bodyOf(json), files: filesNamedIn(view.files, json), next };
+  const [files, pieces] = [filesNamedIn(view.files, json), piecesNamedIn(view.log, json)];
+  return { json: bodyOf(json), files, pieces, next };
 }
 
 export const branchRange = operation(
