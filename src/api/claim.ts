@@ -58,12 +58,12 @@ class Claim {
         }
         yield " ";
       }
+      const lead = await waiting;
       // A write to a closed connection succeeds once. The second fails, which only the third is told of.
-      for (let probes = 0; probes < PROBES; probes++) {
+      for (let probes = 0; lead && probes < PROBES; probes++) {
         yield " ";
         await scheduler.wait(1);
       }
-      const lead = await waiting;
       const mayTake = !this.#caller.signal.aborted && this.#trustKey();
       const turn = lead && mayTake ? await this.#take(lead) : NO_TURN;
       if (turn === undefined) continue;

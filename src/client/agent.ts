@@ -13,6 +13,8 @@ import type { Turnlog } from "./turnlog.ts";
 const WAIT_MS = 5000;
 /** How long past its wait a claim may take before its connection counts as dead. */
 const CLAIM_TIMEOUT_MS = 30_000;
+/** How long past a poll's wait `stop` waits for a call that may yet be given a turn. */
+const STOP_GRACE_MS = 3000;
 
 /** No repeat can mend these. Any other failure may be the service's, a proxy's or one session's. */
 const FATAL = ["unauthenticated", "forbidden", "badParams", "unknownKey"] as const;
@@ -50,6 +52,9 @@ export function startAgent(
   const { onError = logError } = options;
   if (!(concurrency >= 1)) throw new TurnlogError("badParams", "concurrency: expected 1 or more");
   const leaving = new AbortController();
+  /** Ends the calls that take turns, once a stopped agent has waited long enough for them. */
+  const givingUp = new AbortController();
+  const { signal } = givingUp;
   const worker = randomHex(16);
   const terms = { ...SHORT_REPLY, lease_ms: leaseMs, context };
   const params = { ...terms, worker, agent, profile, wait_ms: waitMs };
@@ -57,6 +62,7 @@ export function startAgent(
   const finished = Promise.withResolvers<void>();
   let refusal: { error: unknown } | undefined;
   let stopping = false;
+  let grace: ReturnType<typeof setTimeout> | undefined;
   let loops = 0;
   let claiming = 0;
   /** No claim has succeeded since one failed. An outage is reported once, however many claims it fails. */
@@ -64,7 +70,7 @@ export function startAgent(
 
   /** Keeps its key for as long as a lease can last, so a claim whose reply was lost gets the same one. */
   async function claim(): Promise<Turn | null> {
-    const call = { idempotencyKey: "", retryMs: 0, timeoutMs: waitMs + CLAIM_TIMEOUT_MS };
+    const call = { idempotencyKey: "", retryMs: 0, timeoutMs: waitMs + CLAIM_TIMEOUT_MS, signal };
     let keptUntil = 0;
     claiming++;
     try {
@@ -81,7 +87,7 @@ export function startAgent(
           if (isFatal(error)) throw error;
           if (!isFailing) onError(error);
           isFailing = true;
-          await pause(backoffMs(failures));
+          await pause(backoffMs(failures), signal);
         }
       }
       return null;
@@ -95,11 +101,12 @@ export function startAgent(
     const own = client.forTenant(tenant);
     const socket = new TurnSocket(own, session_id);
     try {
-      const taken = await own.call("turn.start", { ...terms, session_id });
+      const taken = await own.call("turn.start", { ...terms, session_id }, { signal });
       if (taken.turn_id !== null)
         await handleUnattended(own, taken, handler, options, { leaving: leaving.signal, socket });
     } catch (error) {
-      if (isFatal(error)) throw error;
+      // The socket took the credential, so `forbidden` is about this session alone.
+      if (isFatal(error) && !hasKind(error, "forbidden")) throw error;
       if (!hasKind(error, "busy") && !hasKind(error, "unknownSession")) onError(error);
     } finally {
       socket.close();
@@ -132,22 +139,32 @@ export function startAgent(
     void loop()
       .catch((error: unknown) => {
         refusal ??= { error };
-        stopping = true;
-        leads.close();
+        stopTaking();
       })
       .then(() => {
         if (--loops > 0) return;
+        clearTimeout(grace);
         if (refusal) finished.reject(refusal.error);
         else finished.resolve();
       });
+  }
+
+  function stopTaking(): void {
+    if (stopping) return;
+    stopping = true;
+    leads.close();
+    const reason = new TurnlogError(
+      "unavailable",
+      "the service did not answer before the agent stopped",
+    );
+    grace = setTimeout(() => givingUp.abort(reason), waitMs + STOP_GRACE_MS);
   }
 
   startLoop();
   return {
     done: finished.promise,
     stop({ handOver } = {}) {
-      stopping = true;
-      leads.close();
+      stopTaking();
       if (handOver) leaving.abort();
       return finished.promise;
     },

@@ -72,7 +72,10 @@ export class Inbox extends DurableObject<Env> {
     this.#tasks.add("tickets", this.#tickets, { isUrgent: true });
     this.#tasks.add("listing", {
       dueAt: () => (this.#sockets.hasAny ? this.#presence.nextEntryAt : NEVER),
-      run: () => this.#presence.enterDaily(() => this.#enter()),
+      run: async () => {
+        this.#sockets.evictSilent();
+        if (this.#sockets.hasAny) await this.#presence.enterDaily(() => this.#enter());
+      },
     });
   }
 

@@ -62,26 +62,27 @@ export class WorkerSockets {
   }
 
   get hasAny(): boolean {
-    return this.#ctx.getWebSockets().length > 0;
+    return this.#ctx.getWebSockets().some(isOpen);
   }
 
   /** When each connected worker was last heard from. */
   present(): [worker: string, heardAt: number][] {
-    return this.#ctx.getWebSockets().flatMap((socket) => {
-      const { worker, heardAt } = attachmentOf(socket);
-      const at = Math.max(
-        heardAt,
-        this.#ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? 0,
-      );
-      return socket.readyState === WebSocket.OPEN && Date.now() - at < SILENCE_MS
-        ? [[worker, at]]
-        : [];
-    });
+    return this.#open()
+      .filter((socket) => !this.#isSilent(socket))
+      .map((socket) => [attachmentOf(socket).worker, this.#heardAt(socket)]);
+  }
+
+  /** Closes the sockets of workers that died unnoticed. It runs only when the inbox is awake anyway. */
+  evictSilent(): void {
+    for (const socket of this.#ctx.getWebSockets()) {
+      if (isOpen(socket) && this.#isSilent(socket))
+        this.close(socket, CLOSE.resume, "no ping was heard");
+    }
   }
 
   accept(request: Request): Response {
-    if (this.#ctx.getWebSockets().length >= LIMITS.socketsPerAgent)
-      return new Response(null, { status: 413 });
+    if (this.#isFull) this.evictSilent();
+    if (this.#isFull) return new Response(null, { status: 413 });
     const given = socketDetails<WorkerSocket>(request);
     const { client, socket } = acceptSocket(this.#ctx);
     socket.serializeAttachment({
@@ -102,7 +103,7 @@ export class WorkerSockets {
 
   /** What it was last told of is offered to the others at once. */
   close(socket: WebSocket, code = 1000, reason = ""): void {
-    if (socket.readyState === WebSocket.OPEN && code !== 1000)
+    if (isOpen(socket) && code !== 1000)
       socket.send(notificationFrame("closing", JSON.stringify({ code, reason })));
     socket.close(code, reason);
     socket.serializeAttachment({ ...attachmentOf(socket), isReady: false });
@@ -111,6 +112,23 @@ export class WorkerSockets {
     this.#lastLeads.delete(socket);
     if (waiter) this.#claims.stopWaiting(waiter);
     if (lead !== undefined) this.#claims.release(lead);
+  }
+
+  get #isFull(): boolean {
+    return this.#open().length >= LIMITS.socketsPerAgent;
+  }
+
+  #open(): WebSocket[] {
+    return this.#ctx.getWebSockets().filter(isOpen);
+  }
+
+  #heardAt(socket: WebSocket): number {
+    const pingedAt = this.#ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? 0;
+    return Math.max(attachmentOf(socket).heardAt, pingedAt);
+  }
+
+  #isSilent(socket: WebSocket): boolean {
+    return Date.now() - this.#heardAt(socket) >= SILENCE_MS;
   }
 
   #wait(socket: WebSocket, reach: Reach): void {
@@ -123,6 +141,12 @@ export class WorkerSockets {
   async #serve(socket: WebSocket): Promise<void> {
     const { principal } = attachmentOf(socket);
     for (let hint = this.#claims.free(principal); hint; hint = this.#claims.free(principal)) {
+      if (this.#isSilent(socket)) {
+        // Workers die together, so all go at once. Meanwhile no other is told of this hint.
+        this.#claims.reserve(hint.key, LEAD_MS);
+        this.evictSilent();
+        return this.#claims.release(hint.key);
+      }
       const times = this.#timesLed.get(hint.key) ?? 0;
       this.#timesLed.set(hint.key, times + 1);
       this.#claims.reserve(
@@ -135,7 +159,7 @@ export class WorkerSockets {
         this.#turnOf(hint, times > 0).catch((error: unknown) => logTaskFailure(error, "lead")),
         this.#checkCredential(socket, principal),
       ]);
-      if (!mayHear || socket.readyState !== WebSocket.OPEN) return this.#claims.release(hint.key);
+      if (!mayHear || !isOpen(socket)) return this.#claims.release(hint.key);
       if (!turn) continue;
       socket.serializeAttachment({ ...attachmentOf(socket), isReady: false });
       return socket.send(notificationFrame("turn.waiting", JSON.stringify(waitingTurn(turn))));
@@ -156,6 +180,11 @@ export class WorkerSockets {
       this.close(socket, CLOSE.resume, "the key could not be checked");
     return hasEnded === false;
   }
+}
+
+/** The runtime lists a closed socket until its peer answers, which a dead one never does. */
+function isOpen(socket: WebSocket): boolean {
+  return socket.readyState === WebSocket.OPEN;
 }
 
 function attachmentOf(socket: WebSocket): Attachment {

@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { startAgent, Turnlog } from "../../src/client/index.ts";
+import { forbidden } from "../../src/protocol/access.ts";
 import { aborted, client, eventually, intercepted, newSession, service, work } from "./fixture.ts";
 
 test.each([
@@ -19,6 +20,42 @@ test.each([
   await call("prompt.submit", { text: "Go" });
   await eventually(async () => expect(await lines()).toEqual(["> Go", "Hi", "succeeded"]));
   expect(errors).toHaveLength(1);
+});
+
+test("a start that is forbidden for one session does not end the loop", async () => {
+  const refused = await newSession();
+  const other = await newSession(client, { agent: refused.agent });
+  const error = forbidden("start this turn").toWire();
+  const via = intercepted(
+    (_method, { session_id }, send) =>
+      session_id === refused.session_id ? Response.json({ error }, { status: 403 }) : send(),
+    { sockets: true },
+  );
+  const reported = Promise.withResolvers();
+  work(refused.agent, (turn) => turn.text("Hi"), { onError: reported.resolve }, via);
+  await refused.call("prompt.submit", { text: "Go" });
+  expect(await reported.promise).toMatchObject({ kind: "forbidden" });
+  await other.call("prompt.submit", { text: "Go" });
+  await eventually(async () => expect(await other.lines()).toEqual(["> Go", "Hi", "succeeded"]));
+});
+
+test("an agent that is stopped during an outage does not wait it out", async () => {
+  const { agent, call } = await newSession();
+  const failed = Promise.withResolvers();
+  const down = intercepted(
+    () => Promise.reject(failed.resolve() ?? new TypeError("fetch failed")),
+    { sockets: true, retryMs: 3_600_000 },
+  );
+  const errors = [];
+  const running = startAgent(down, () => {}, {
+    agent,
+    waitMs: 0,
+    onError: (it) => errors.push(it),
+  });
+  await call("prompt.submit", { text: "Go" });
+  await failed.promise;
+  await running.stop();
+  expect(errors.at(-1)).toMatchObject({ kind: "unavailable" });
 });
 
 test("bad options end the loop", async () => {

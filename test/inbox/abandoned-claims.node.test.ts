@@ -22,3 +22,11 @@ it("gives no turn to a long poll whose caller has gone", async () => {
     attempt: 1,
   });
 });
+
+it("does not probe the caller of a poll that found nothing", async () => {
+  const { url, key } = inject("service");
+  const body = JSON.stringify({ agent: crypto.randomUUID(), wait_ms: 1 });
+  const headers = { authorization: `Bearer ${key}` };
+  const reply = await fetch(`${url}/rpc/turn.claim`, { method: "POST", headers, body });
+  expect(await reply.text()).toMatch(/^ {0,2}\{"turn_id":null\}$/);
+});

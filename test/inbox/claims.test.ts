@@ -128,3 +128,33 @@ it("passes over workers that died unnoticed, and over one that takes nothing", a
   await until(() => expect(told.slice(0, 3)).toEqual(["oldest", "newest", "old"]));
   for (const socket of sockets) socket.close(1000);
 });
+
+it("closes the sockets of workers that have fallen silent, and tells a live one at once", async () => {
+  const inbox = inboxStub(env, api.tenant, "default");
+  const heard = { old: [], older: [], live: [] };
+  async function connect(name: string) {
+    const headers = { upgrade: "websocket", authorization: `Bearer ${api.credential}` };
+    const { webSocket } = await request("/turns/ws", { headers });
+    webSocket.accept();
+    webSocket.addEventListener("message", ({ data }) => heard[name].push(JSON.parse(data).method));
+    webSocket.send("ready");
+    await until(() =>
+      runInDurableObject(inbox, (_, state) =>
+        expect(state.getWebSockets().every((it) => it.deserializeAttachment().isReady)).toBe(true),
+      ),
+    );
+    return webSocket;
+  }
+  await connect("older");
+  await connect("old");
+  await runInDurableObject(inbox, (_, state) => {
+    for (const socket of state.getWebSockets())
+      socket.serializeAttachment({ ...socket.deserializeAttachment(), heardAt: 1 });
+  });
+  const live = await connect("live");
+  await waiting();
+  await until(() =>
+    expect(heard).toEqual({ older: ["closing"], old: ["closing"], live: ["turn.waiting"] }),
+  );
+  live.close(1000);
+});
