@@ -25,6 +25,7 @@ export { FILE_LIMITS, type FileLimits, filesOverLimits } from "../transcript/fit
 export { type ContextFile, fileNote, filesOf, swapFiles } from "../transcript/fit/files.ts";
 export { type LeftOut, leftOutNotice, leftOutSoFar } from "../transcript/fit/left-out.ts";
 export { toMarkdown } from "../transcript/markdown.ts";
+export { isOverflow } from "../transcript/overflow.ts";
 export { spokenText } from "../transcript/parts.ts";
 export { shortenContext } from "../transcript/summary/shorten.ts";
 export type { AskModel } from "../transcript/summary/summariser.ts";
@@ -74,7 +75,7 @@ export { backoffMs, pause } from "./backoff.ts";
 export type { CompactOptions } from "./compacting.ts";
 export type { CredentialSource } from "./credential.ts";
 export type { Delegate, Delegated } from "./delegating.ts";
-export { isOverflow, toStructuredError } from "./failures.ts";
+export { toStructuredError } from "./failures.ts";
 export { type FeedEvent, type FeedOptions, feedHandler, verifyFeed } from "./feed.ts";
 export { downloadFile, type UploadOptions, uploadFile } from "./files.ts";
 export { type ImportOptions, importSession, type SessionExport } from "./import-session.ts";

@@ -3,6 +3,7 @@ import { modelFailure } from "../protocol/errors.ts";
 import type { ModelRef, TokenUsage } from "../protocol/messages.ts";
 import { platformFaultOf } from "../protocol/platform-faults.ts";
 import { estimateText } from "../transcript/estimate.ts";
+import { isOverflow } from "../transcript/overflow.ts";
 import { tokensOf } from "../transcript/sdk-usage.ts";
 import { NO_TOKENS } from "../transcript/usage.ts";
 import type { Env } from "./env.ts";
@@ -12,7 +13,6 @@ import type { Env } from "./env.ts";
 const TIMEOUT_MS = 60_000;
 /** Small enough for nearly any model. A larger one saves calls. */
 const WINDOW_TOKENS = 16_000;
-const OVERFLOW = /context|too (long|large)|token limit|(many|maximum).{0,40}tokens/i;
 
 export interface Question {
   instructions?: string | undefined;
@@ -41,7 +41,7 @@ function refusal(status: number | undefined, body = ""): TurnlogError {
   const answered = `the model's endpoint answered ${status}`;
   if (status < 300) return modelFailure("bad_reply", `${answered}, but with no chat completion`);
   if (status === 429) return modelFailure("rate_limited", `${answered}: try again later`);
-  if (status === 413 || (status === 400 && OVERFLOW.test(body))) {
+  if (isOverflow({ status, responseBody: body })) {
     return modelFailure("too_long", `${answered}: the text is too long for it`);
   }
   if (status === 401 || status === 403) {

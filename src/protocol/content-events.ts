@@ -38,6 +38,13 @@ const compactionStage = inCompaction.extend({ reason: m.compactionReason.optiona
 const shell = object({ id: id.max(190), ...m.shellState });
 
 export const contentEvents = {
+  // For an agent that learns of a model call only from its output. It is in no log: see `awaitStep`.
+  "session.step.awaited": object({
+    assistantMessageID: id
+      .optional()
+      .describe("The step of a model call that has said nothing yet. Without it, there is none"),
+    model: m.modelRef.optional(),
+  }),
   "session.step.started": inStep.extend({
     agent: z.string().optional(),
     model: m.modelRef.optional(),

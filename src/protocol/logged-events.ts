@@ -40,7 +40,7 @@ export const lifecycleAdditions = {
 
 const lifecycle = lifecycleEvents;
 const added = lifecycleAdditions;
-const content = contentEvents;
+const { "session.step.awaited": _neverLogged, ...content } = contentEvents;
 
 const inStep = { assistantMessageID: true } as const;
 const ofModel = { ...inStep, agent: true, model: true } as const;

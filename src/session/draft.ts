@@ -3,7 +3,7 @@ import { TurnlogError } from "../protocol/errors.ts";
 import type { KnownEvent, KnownType, Payload, SessionEvent } from "../protocol/events.ts";
 import { derivedMessageId } from "../protocol/ids.ts";
 import type { JsonObject } from "../protocol/json.ts";
-import type { Message, TokenUsage } from "../protocol/messages.ts";
+import type { Message, ModelRef, TokenUsage } from "../protocol/messages.ts";
 import type { SessionState, TurnState } from "../protocol/state.ts";
 import { estimateTokens } from "../transcript/estimate.ts";
 import { fold } from "../transcript/fold.ts";
@@ -24,6 +24,8 @@ export interface Lease {
   hasProgress?: true;
   /** What the open step's model call used, if the agent said so ahead of the step's ending. */
   stepSpend?: { cost?: number; tokens?: TokenUsage };
+  /** A model call that is under way, and has no step yet because it has said nothing. */
+  awaitedStep?: { id: string; model: ModelRef };
 }
 
 /** A session as of one commit. The lease and the secrets are in no event. */

@@ -125,6 +125,15 @@ export function addUsage(a: UsageTotals, b: UsageTotals): UsageTotals {
   };
 }
 
+export function addTokens(a: TokenUsage, b: TokenUsage): TokenUsage {
+  return combineTokens(a, b, add);
+}
+
+/** No count goes below zero. */
+export function subtractTokens(a: TokenUsage, b: TokenUsage): TokenUsage {
+  return combineTokens(a, b, (x, y) => Math.max(0, x - y));
+}
+
 export function combineTokens(
   a: TokenUsage,
   b: TokenUsage,

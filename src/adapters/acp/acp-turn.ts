@@ -164,6 +164,7 @@ async function run(work: Work, context: Message[]): Promise<typeof RUN_AGAIN | u
   const prompt = told.map((item) => promptBlock(item, session.capabilities.promptCapabilities));
   const signal = AbortSignal.any([turn.stepSignal, reply.broken.signal]);
   let failure: unknown;
+  recorder.beginRun();
   const ending = await session.prompt(prompt, reply, signal).catch((error) => {
     failure = error;
     return undefined;

@@ -48,7 +48,7 @@ async function send(
 ): Promise<RunFinishedEvent> {
   const { recorder, state } = recording;
   try {
-    return await recordRun(runEvents(endpoint, input, turn.stepSignal), recording);
+    return await recordRun(runEvents(endpoint, input, turn.stepSignal, recorder), recording);
   } catch (error) {
     if (!turn.signal.aborted)
       recorder.abandon(turn.stepSignal.aborted ? REDIRECTED : toStructuredError(error));

@@ -7,7 +7,7 @@ import {
   transformChunks,
   verifyEvents,
 } from "@ag-ui/client";
-import { backoffMs, pause } from "../../client/index.ts";
+import { backoffMs, pause, type TurnRecorder } from "../../client/index.ts";
 
 export interface Endpoint {
   /** Takes a `RunAgentInput` by POST, and answers with AG-UI's events. */
@@ -49,10 +49,19 @@ async function post(url: string, init: RequestInit): Promise<Response> {
   return fetch(next, sending);
 }
 
-async function connect(url: string, init: RequestInit, signal: AbortSignal): Promise<Response> {
+type Runs = Pick<TurnRecorder, "beginRun" | "endRun">;
+
+/** Each try is a run, since an endpoint may call its model before it sends any header. */
+async function connect(
+  url: string,
+  init: RequestInit,
+  signal: AbortSignal,
+  runs: Runs,
+): Promise<Response> {
   const giveUpAt = Date.now() + RETRY_MS;
   for (let failures = 1; ; failures++) {
     const mayRetry = Date.now() < giveUpAt;
+    runs.beginRun();
     const response = await post(url, init).catch((error: unknown) => {
       signal.throwIfAborted();
       const { code = "", message } = causeOf(error);
@@ -60,6 +69,7 @@ async function connect(url: string, init: RequestInit, signal: AbortSignal): Pro
       throw new AgUiError(`cannot reach ${new URL(url).origin}: ${message || code}`);
     });
     if (response?.ok) return response;
+    runs.endRun();
     const text = await response?.text();
     if (response && !(mayRetry && NOT_TAKEN.includes(response.status))) {
       throw new AgUiError(`the endpoint answered ${response.status}: ${text}`, response.status);
@@ -76,11 +86,12 @@ export async function* runEvents(
   { url, headers }: Endpoint,
   input: RunAgentInput,
   signal: AbortSignal,
+  runs: Runs,
 ): AsyncGenerator<Event> {
   const agent = new HttpAgent({
     url: `${url}`,
     headers,
-    fetch: (to, init) => connect(to, init, signal),
+    fetch: (to, init) => connect(to, init, signal, runs),
   });
   let arrived: Event[] = [];
   let ending: { error?: unknown } | undefined;

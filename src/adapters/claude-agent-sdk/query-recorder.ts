@@ -1,6 +1,7 @@
 import type { SDKMessage, SDKPartialAssistantMessage } from "@anthropic-ai/claude-agent-sdk";
 import { type StructuredError, type TokenUsage, TurnRecorder } from "../../client/index.ts";
 import { type JsonObject, present } from "../../protocol/json.ts";
+import type { ModelRef } from "../../protocol/messages.ts";
 import {
   FINISH,
   isResult,
@@ -10,8 +11,7 @@ import {
 import { View } from "../../transcript/foreign/view.ts";
 import { blocks, fields, textOr } from "../../transcript/loose-json.ts";
 import { resultText } from "../../transcript/parts.ts";
-import { NO_TOKENS } from "../../transcript/usage.ts";
-import { plus } from "./query-usage.ts";
+import { addTokens, NO_TOKENS } from "../../transcript/usage.ts";
 
 /** One response of the model. */
 interface Response {
@@ -22,6 +22,11 @@ interface Response {
   calls: Map<number, string>;
   isStreamed: boolean;
 }
+
+export const claudeModel = (id: unknown): ModelRef => ({
+  id: textOr(id, "unknown"),
+  providerID: "anthropic",
+});
 
 /** Writes the main thread of `query` calls to a turn. A subagent shows as its call and its result. */
 export class QueryRecorder extends TurnRecorder {
@@ -57,7 +62,7 @@ export class QueryRecorder extends TurnRecorder {
     this.#response = undefined;
     if (!response || this.stepId === undefined) return;
     const tokens = tokensOf(response.usage);
-    this.#counted = plus(this.#counted, tokens);
+    this.#counted = addTokens(this.#counted, tokens);
     this.endStep({ tokens, ...present({ finish: FINISH.get(response.stopReason) }) });
   }
 
@@ -73,13 +78,13 @@ export class QueryRecorder extends TurnRecorder {
 
   /** The tokens of all steps so far, the open one included. */
   get tokens(): TokenUsage {
-    return plus(this.#counted, tokensOf(this.#response?.usage ?? {}));
+    return addTokens(this.#counted, tokensOf(this.#response?.usage ?? {}));
   }
 
   #begin({ id, model, usage, stop_reason: stopReason }: JsonObject, isStreamed: boolean): void {
     if (isStreamed) this.#streamed.add(textOr(id));
     const isRetry = this.#response?.isStreamed && !this.#response.stopReason && this.stepId;
-    this.model = { id: textOr(model, "unknown"), providerID: "anthropic" };
+    this.model = claudeModel(model);
     if (isRetry) {
       this.#counted = this.tokens;
       this.retryStep();

@@ -22,11 +22,12 @@ import {
   withoutCredentials,
 } from "../../client/index.ts";
 import { present } from "../../protocol/json.ts";
+import { subtractTokens } from "../../transcript/usage.ts";
 import { checkHoldsNoKey } from "../work-folder.ts";
 import { type PermissionOptions, Permissions } from "./permissions.ts";
 import { openingOf, promptStream, withInstructions } from "./query-input.ts";
-import { QueryRecorder } from "./query-recorder.ts";
-import { minus, totalsOf, usedSince } from "./query-usage.ts";
+import { claudeModel, QueryRecorder } from "./query-recorder.ts";
+import { totalsOf, usedSince } from "./query-usage.ts";
 import { TurnlogSessionStore } from "./store.ts";
 
 /** The transcript decides which session goes on. */
@@ -155,8 +156,11 @@ export async function queryTurn(
     try {
       for await (const message of running) {
         await onMessage?.(message);
-        if (message.type === "system" && message.subtype === "init" && stage === "starting")
+        if (message.type === "system" && message.subtype === "init" && stage === "starting") {
           stage = "started";
+          recorder.model = claudeModel(message.model);
+          recorder.beginRun();
+        }
         const isFirst = message.type === "stream_event" && stage !== "answering";
         if (isFirst) {
           stage = "answering";
@@ -173,7 +177,7 @@ export async function queryTurn(
         // The session is not there to load, as on another machine.
         if (known && message.is_error && stage === "starting") return run(undefined, unfinished);
         const totals = totalsOf(message);
-        const used = usedSince(totals, minus(recorder.tokens, tokensBefore), known);
+        const used = usedSince(totals, subtractTokens(recorder.tokens, tokensBefore), known);
         const failure = message.is_error ? failureOf(message) : undefined;
         if (failure) recorder.abandon(stepSignal.aborted ? REDIRECTED : toStructuredError(failure));
         await recorder.countTotal([...unfinished, ...recorder.endRun()], used);

@@ -2,7 +2,7 @@ import type { SDKResultMessage } from "@anthropic-ai/claude-agent-sdk";
 import type { Recall, TokenUsage } from "../../client/index.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { amount, fields } from "../../transcript/loose-json.ts";
-import { combineTokens, NO_TOKENS } from "../../transcript/usage.ts";
+import { addTokens, NO_TOKENS, subtractTokens } from "../../transcript/usage.ts";
 
 // Steps count their own tokens. Only a query's result has the cost, and the tokens of subagents and of
 // compaction. It gives them as totals of the SDK's whole session, which are kept after each query that finishes.
@@ -11,11 +11,6 @@ export interface Totals {
   cost: number;
   tokens: TokenUsage;
 }
-
-export const plus = (a: TokenUsage, b: TokenUsage): TokenUsage =>
-  combineTokens(a, b, (x, y) => x + y);
-export const minus = (a: TokenUsage, b: TokenUsage): TokenUsage =>
-  combineTokens(a, b, (x, y) => Math.max(0, x - y));
 
 const sumOf = ({ input, output, cache }: TokenUsage): number =>
   input + output + cache.read + cache.write;
@@ -27,7 +22,7 @@ export function totalsOf({ total_cost_usd: cost, modelUsage }: SDKResultMessage)
     reasoning: 0,
     cache: { read: used.cacheReadInputTokens, write: used.cacheCreationInputTokens },
   }));
-  return { cost, tokens: each.reduce(plus, NO_TOKENS) };
+  return { cost, tokens: each.reduce(addTokens, NO_TOKENS) };
 }
 
 function storedTotals({ cost, tokens }: JsonObject): Totals {
@@ -43,7 +38,7 @@ function storedTotals({ cost, tokens }: JsonObject): Totals {
 export function usedSince(totals: Totals, steps: TokenUsage, known: Recall | undefined): Totals {
   const before = storedTotals(known?.state ?? {});
   // A session that was not saved with its totals starts them again.
-  if (sumOf(totals.tokens) < sumOf(plus(before.tokens, steps))) return totals;
+  if (sumOf(totals.tokens) < sumOf(addTokens(before.tokens, steps))) return totals;
   const cost = Math.max(0, totals.cost - before.cost);
-  return { cost, tokens: minus(totals.tokens, before.tokens) };
+  return { cost, tokens: subtractTokens(totals.tokens, before.tokens) };
 }

@@ -1,10 +1,10 @@
 import type { Message } from "../../protocol/messages.ts";
 import { countedContext } from "../../transcript/context-size.ts";
 import { estimateContext } from "../../transcript/estimate.ts";
+import { isOverflow } from "../../transcript/overflow.ts";
 import { shortenContext } from "../../transcript/summary/shorten.ts";
 import type { AskModel } from "../../transcript/summary/summariser.ts";
 import type { AgentTurn } from "../agent-turn.ts";
-import { isOverflow } from "../failures.ts";
 
 // Keeps a turn's model calls within the model's window. Sizes are the library's estimates, which
 // fit no tokenizer, so they are scaled by what the provider counted for the call before.

@@ -2,8 +2,8 @@ import { isObject } from "../../protocol/json.ts";
 import type { AssistantMessage, Message } from "../../protocol/messages.ts";
 import type { ContextFile } from "../../transcript/fit/files.ts";
 import { type FileFault, isFrom, type LeftOut } from "../../transcript/fit/left-out.ts";
+import { isOverflow } from "../../transcript/overflow.ts";
 import type { AgentTurn } from "../agent-turn.ts";
-import { isOverflow } from "../failures.ts";
 import type { FileFitter } from "./file-fitter.ts";
 import { isTextType } from "./model-file.ts";
 

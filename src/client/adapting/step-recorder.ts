@@ -8,6 +8,8 @@ import type { AgentTurn } from "../agent-turn.ts";
 // A step is one model call. A protocol that tells of its calls starts and ends each step itself.
 // For one that does not, content opens a step, and the step ends when the model speaks after its
 // tools' results. The service estimates each step that gives no count, until it is told their total.
+// Such a protocol's model call is under way before it has a step: from the start of a run, and from its
+// tools' last result. The service is told, so that it counts the call if the worker dies meanwhile.
 
 export type StepEnding = ContentInputs["session.step.ended"];
 export type Spend = Pick<StepEnding, "tokens" | "cost">;
@@ -31,6 +33,11 @@ export abstract class StepRecorder {
   #step: Step | undefined;
   /** The ids of the steps of this run. */
   readonly #run = new Set<string>();
+  #isRunning = false;
+  /** The id for the step of the model call that has said nothing yet. */
+  #awaited: string | undefined;
+  /** That id, once a Stop or a redirect has ended its run. */
+  #unheard: string | undefined;
 
   constructor(turn: AgentTurn) {
     this.turn = turn;
@@ -39,19 +46,27 @@ export abstract class StepRecorder {
   /** Whether every tool call of this step has its result, and there is one. */
   protected abstract hasResults(stepId: string): boolean;
 
+  protected abstract hasOpenCalls(): boolean;
+
   /** The open step's message id. */
   get stepId(): string | undefined {
     return this.#step?.id;
   }
 
+  /** Call when the agent is handed its prompt, unless it tells of each model call before making it. */
+  beginRun(): void {
+    this.#isRunning = true;
+    this.awaitStep();
+  }
+
   /** Begins a model call, and gives its message's id. It lasts until `endStep` or `failStep`. */
-  startStep(id = mintId("msg")): string {
-    return this.#start(id, false).id;
+  startStep(id?: string): string {
+    return this.#start(false, id).id;
   }
 
   /** Stores a call's count as soon as it is known. It then stands however the step ends. */
   count(spend: Spend): void {
-    const step = this.#step ?? this.#start(mintId("msg"), false);
+    const step = this.#step ?? this.#start(false);
     step.isInferred = false;
     const payload = { assistantMessageID: step.id, ...spend };
     this.turn.emit({ type: "session.step.streamed", payload });
@@ -75,6 +90,14 @@ export abstract class StepRecorder {
   /** Ends the open step, and gives the ids of all since the run before, for `countTotal`. */
   endRun(ending?: StepEnding): string[] {
     this.endStep(ending);
+    if (this.#awaited !== undefined) {
+      this.turn.emit({ type: "session.step.awaited", payload: {} });
+      if (this.turn.stepSignal.aborted) {
+        this.#unheard = this.#awaited;
+        this.#run.add(this.#awaited);
+      }
+    }
+    [this.#isRunning, this.#awaited] = [false, undefined];
     const steps = [...this.#run];
     this.#run.clear();
     return steps;
@@ -82,22 +105,14 @@ export abstract class StepRecorder {
 
   /**
    * Says what these steps used in all, in place of their estimates. It works after a Stop too, and a
-   * later total may include them again. With no steps, it counts one call, which the service
-   * estimates if the run was stopped before it had any figure to give.
+   * later total may include them again. With no steps, it counts one call.
    */
   async countTotal(steps: string[], { tokens, cost }: Spend): Promise<void> {
-    const { turn, model } = this;
-    const hasFigures =
-      Boolean(cost) || Boolean(tokens?.input || tokens?.output || tokens?.cache?.read);
-    const isUnheard = steps.length === 0 && turn.stepSignal.aborted && !hasFigures;
-    if (!tokens && !cost && !isUnheard) return;
-    await turn.flush().catch(() => {});
-    await turn.client.call("turn.usage", {
-      session_id: turn.sessionId,
-      steps: steps.length > 0 ? steps : [mintId("msg")],
-      model,
-      ...(!isUnheard && { tokens, cost }),
-    });
+    const unheard = steps.filter((id) => id === this.#unheard);
+    // The service estimates it, unless it has done so at the Stop.
+    if (unheard.length > 0) await this.#sendTotal(unheard, {});
+    if (tokens || cost)
+      await this.#sendTotal(steps.length > 0 ? steps : [mintId("msg")], { tokens, cost });
   }
 
   /** Parts with different ids may be open side by side. */
@@ -148,20 +163,40 @@ export abstract class StepRecorder {
 
   /** Makes way for a new part or call, and gives the id of the step that it belongs to. */
   protected nextPart(startsStep = false): string {
-    const step = startsStep ? this.#start(mintId("msg"), true) : this.#content();
+    const step = startsStep ? this.#start(true) : this.#content();
     if (step.unnamed) this.endPart(step.unnamed);
     step.unnamed = undefined;
     return step.id;
   }
 
-  #content(): Step {
-    const step = this.#step;
-    const isOver = !step || (step.isInferred && this.hasResults(step.id));
-    return isOver ? this.#start(mintId("msg"), true) : step;
+  /** Tells the service of a model call, if the agent can have nothing else to do now. */
+  protected awaitStep(): void {
+    const isBusy = this.#stepGoingOn() !== undefined || this.hasOpenCalls();
+    if (!this.#isRunning || isBusy || this.turn.stepSignal.aborted) return;
+    this.#awaited ??= mintId("msg");
+    const payload = { assistantMessageID: this.#awaited, model: this.model };
+    this.turn.emit({ type: "session.step.awaited", payload });
   }
 
-  #start(id: string, isInferred: boolean): Step {
+  async #sendTotal(steps: string[], spend: Spend): Promise<void> {
+    const { turn, model } = this;
+    await turn.flush().catch(() => {});
+    await turn.client.call("turn.usage", { session_id: turn.sessionId, steps, model, ...spend });
+  }
+
+  /** The open step, unless what the model says next is another call's. */
+  #stepGoingOn(): Step | undefined {
+    const step = this.#step;
+    return step?.isInferred && this.hasResults(step.id) ? undefined : step;
+  }
+
+  #content(): Step {
+    return this.#stepGoingOn() ?? this.#start(true);
+  }
+
+  #start(isInferred: boolean, id = this.#awaited ?? mintId("msg")): Step {
     this.endStep();
+    this.#awaited = undefined;
     this.#step = { id, isInferred, ordinals: { text: 0, reasoning: 0 }, parts: new Map() };
     this.#run.add(id);
     this.turn.startStep({ assistantMessageID: id, model: this.model });

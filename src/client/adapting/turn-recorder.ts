@@ -145,6 +145,7 @@ export class TurnRecorder extends StepRecorder {
         ? { type: "session.tool.failed", payload: { id, ...result } }
         : { type: "session.tool.success", payload: { id, ...result } },
     );
+    this.awaitStep();
   }
 
   /** `settle` with a text or with content, whose large `data:` files are uploaded first. */
@@ -228,6 +229,10 @@ export class TurnRecorder extends StepRecorder {
   protected override hasResults(stepId: string): boolean {
     const { step, ids } = this.#made;
     return step === stepId && ids.size > 0 && ids.values().every((id) => !this.#open.has(id));
+  }
+
+  protected override hasOpenCalls(): boolean {
+    return this.#open.size > 0;
   }
 
   #failCalls(error: StructuredError, spared: string[]): void {

@@ -4,7 +4,7 @@ import type { Part } from "../../protocol/messages.ts";
 import type { BatchChange } from "../../protocol/methods/batch.ts";
 import { proseParts, toolPart } from "../../transcript/parts.ts";
 import { openCall, withResult } from "../../transcript/tool-result.ts";
-import { combineTokens, NO_TOKENS } from "../../transcript/usage.ts";
+import { addTokens, NO_TOKENS } from "../../transcript/usage.ts";
 import type { Draft } from "../draft.ts";
 import { updateContent } from "../turn/content.ts";
 import { assistantMessage } from "../turn/steps.ts";
@@ -48,7 +48,7 @@ export function extend(draft: Draft, { message_id, parts, tokens }: Change<"exte
     updateContent(draft, { messageID: message_id, content: [...content, ...parts] });
   }
   if (!tokens) return;
-  const extended = { id: message_id, tokens: combineTokens(before, tokens, (a, b) => a + b) };
+  const extended = { id: message_id, tokens: addTokens(before, tokens) };
   draft.emit("session.usage.recorded", { cost: 0, tokens, model, extended });
 }
 

@@ -13,7 +13,15 @@ import { extraFields, writeCustom } from "./caller-events.ts";
 import { writeCompactionEvent } from "./compaction.ts";
 import { checkWaiting, currentTurn } from "./current.ts";
 import { appendProse, endProse, startProse } from "./prose.ts";
-import { assistantMessage, endParts, endStep, namedStep, openStep, startStep } from "./steps.ts";
+import {
+  assistantMessage,
+  awaitStep,
+  endParts,
+  endStep,
+  namedStep,
+  openStep,
+  startStep,
+} from "./steps.ts";
 import { writeToolEvent } from "./tools.ts";
 
 // Turns what an agent sends into the whole events that the log holds.
@@ -43,6 +51,9 @@ function write(draft: Draft, event: AdmittedEvent, extra: JsonObject | undefined
     case "session.text.ended":
     case "session.reasoning.ended":
       endProse(draft, proseKind(event.type), event.payload, extra);
+      break;
+    case "session.step.awaited":
+      awaitStep(draft, event.payload);
       break;
     case "session.step.started":
       startStep(draft, event.payload, extra);

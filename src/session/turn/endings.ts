@@ -11,6 +11,7 @@ import { cancelQueued, requeueCorrections, startQueued } from "./prompts.ts";
 import { withdrawAll } from "./requests.ts";
 import { endParts, endStep } from "./steps.ts";
 import { failCalls, openCall } from "./tools.ts";
+import { countAwaitedStep } from "./totals.ts";
 
 // Every way in which an agent stops working on a turn. Each leaves a transcript that a model accepts.
 
@@ -55,6 +56,7 @@ function finish(draft: Draft, { outcome, prompt, lease, error, silentSince }: En
   stopAwaited(draft);
   withdrawAll(draft, "interrupted");
   closeWork(draft, stepError, aborted(toolError));
+  if (lease !== "completed") countAwaitedStep(draft);
   requeueCorrections(draft);
   const { message_id: messageId, agent: agentId } = currentTurn(draft);
   const about = { ...turnKeys(draft), ...present({ error: error?.message }) };
@@ -125,6 +127,7 @@ export function suspend(draft: Draft): void {
   const waits = (id: string): boolean =>
     asked.includes(id) || openCall(draft, id)?.part.executed === true;
   closeWork(draft, undefined, error, waits);
+  countAwaitedStep(draft);
   draft.emit("session.turn.suspended", { turnID: turn_id });
   release(draft, "suspended");
 }
@@ -145,6 +148,7 @@ export function expire(draft: Draft, isBlameless = false): void {
     message: "The agent stopped during this tool call; it may or may not have run.",
   };
   closeWork(draft, EXPIRED, error, (id) => unseen.includes(id));
+  countAwaitedStep(draft);
   if ((attempt >= MAX_ATTEMPTS && !isBlameless) || (!progressed && stalls + 1 >= MAX_STALLS)) {
     abandon(draft, silentSince);
     return;

@@ -89,6 +89,15 @@ export function endStep(
   }
 }
 
+/**
+ * Notes a model call on the lease, so that it is counted if the lease ends before its step starts.
+ * Starting the step at once would leave an empty message whenever no output follows.
+ */
+export function awaitStep(draft: Draft, given: AdmittedPayloads["session.step.awaited"]): void {
+  const { assistantMessageID: id, model = defaultModel(draft) } = given;
+  draft.lease &&= { ...draft.lease, awaitedStep: id === undefined ? undefined : { id, model } };
+}
+
 /** Starts a step. Naming the turn's latest step again is a retry, which keeps its content. */
 export function startStep(
   draft: Draft,
@@ -117,7 +126,7 @@ export function startStep(
       { ...filled, textBefore: step ? replyLength(draft) : undefined },
       extra,
     );
-    draft.lease &&= { ...draft.lease, stepLength: 0, isStepCounted: false };
+    draft.lease &&= { ...draft.lease, stepLength: 0, isStepCounted: false, awaitedStep: undefined };
   }
   return currentStep(draft);
 }

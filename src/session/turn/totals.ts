@@ -16,6 +16,7 @@ import {
 import type { Draft } from "../draft.ts";
 import type { Log } from "../store/log.ts";
 import { estimateUnheardCall } from "./call-estimate.ts";
+import { currentTurn } from "./current.ts";
 
 // Each step is counted as it ends, by an estimate if need be, so no way of ending a run hides one. Some
 // agents tell later what several steps used together. The log then gets the difference as a correction,
@@ -79,6 +80,20 @@ function recordDifference(draft: Draft, step: string, { model, totals, ...rest }
   });
 }
 
+function countUnheard(draft: Draft, step: string, by: Pick<Spend, "model" | "agent">): void {
+  const totals = totalsOf(estimateUnheardCall(draft));
+  recordDifference(draft, step, { ...by, at: draft.now, totals, estimatedCalls: 1 });
+}
+
+/** For a lease that ends while its agent waits for a model's first output. */
+export function countAwaitedStep(draft: Draft): void {
+  const { lease } = draft;
+  if (!lease?.awaitedStep) return;
+  const { id, model } = lease.awaitedStep;
+  countUnheard(draft, id, { model, agent: currentTurn(draft).agent });
+  draft.lease = { ...lease, awaitedStep: undefined };
+}
+
 export function countTotal(draft: Draft, log: Log, total: Total): CoreResult<"turn.usage"> {
   const { steps, tokens, cost } = total;
   const [first = ""] = steps;
@@ -92,12 +107,7 @@ export function countTotal(draft: Draft, log: Log, total: Total): CoreResult<"tu
     events.every((it) => it.type === "session.step.ended" && it.payload.estimate);
 
   if (events.length === 0 && !tokens && cost == null) {
-    const totals = totalsOf(estimateUnheardCall(draft));
-    recordDifference(draft, first, {
-      ...entry,
-      totals: { ...totals, calls: 1 },
-      estimatedCalls: 1,
-    });
+    countUnheard(draft, first, entry);
   } else if (isAllEstimated) {
     // Each estimate is taken back from the model and the day that it was counted for.
     const placeOf = (it: Spend) => JSON.stringify([it.model, it.agent, Math.floor(it.at / DAY_MS)]);

@@ -13,7 +13,7 @@ import type { ToolResult } from "../../protocol/methods/batch.ts";
 import { clip } from "../../protocol/text.ts";
 import { amount, blocks, fields, jsonText, textOr } from "../loose-json.ts";
 import { withResult } from "../tool-result.ts";
-import { combineTokens, NO_TOKENS } from "../usage.ts";
+import { combineTokens, NO_TOKENS, subtractTokens } from "../usage.ts";
 import { Changes, newReply } from "./changes.ts";
 import type { Media, View } from "./view.ts";
 
@@ -184,11 +184,7 @@ export class Mirror {
       if (usage) message.tokens = tokens;
       if (stop_reason) message.finish = FINISH.get(stop_reason) ?? "unknown";
     } else if (JSON.stringify(tokens) !== JSON.stringify(reply.tokens)) {
-      this.changes.extend(
-        reply.id,
-        [],
-        combineTokens(tokens, reply.tokens, (now, was) => now - was),
-      );
+      this.changes.extend(reply.id, [], subtractTokens(tokens, reply.tokens));
     }
     this.bookmark.reply = { ...reply, tokens };
     return contentOf(response.content).map((block) =>

@@ -4,6 +4,7 @@ import type { Driver } from "../scenarios/stage.ts";
 /** `turnlog bridge acp` on an agent that has opencode's `read` and `write`. */
 export const acpDriver = (command: string[], settings = (_modelUrl: string) => ({})): Driver => ({
   name: "ACP",
+  infersCalls: true,
   cannot: {
     steer: "ACP takes no message while a prompt runs, so a steer becomes the next prompt.",
   },

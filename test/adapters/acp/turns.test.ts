@@ -194,9 +194,9 @@ describe.concurrent("a turn on an ACP agent", () => {
     expect((await running).outcome).toBe("interrupted");
     const used = async () => (await it.state()).session.usage;
     await until(async () => (await used()).cost > 0);
-    expect(await used()).toMatchObject({ input: 9000, cost: 0.5, calls: 1 });
+    expect(await used()).toMatchObject({ input: 9000, cost: 0.5, calls: 2 });
     await it.run(["More.", spent(0.75), { stopReason: "end_turn", usage }]);
-    expect(await used()).toMatchObject({ input: 9100, cost: expect.closeTo(0.75), calls: 2 });
+    expect(await used()).toMatchObject({ input: 9100, cost: expect.closeTo(0.75), calls: 3 });
     await expect(it.run([{ signIn: true }])).rejects.toThrow("Run `small login`");
   });
 

@@ -61,6 +61,28 @@ describe.concurrent("the bridge", () => {
     context.expect((await usage()).input).toBeGreaterThan(0);
   });
 
+  test("counts no call for a run that its endpoint turned away", async (context) => {
+    // The body never ends, so the bridge makes no second try.
+    const endpoint = await startEndpoint((_input, _send, { response }) => {
+      response.writeHead(503).write("Busy");
+      return once(response, "close");
+    });
+    context.onTestFinished(endpoint.stop);
+    const taken = Promise.withResolvers();
+    const { call, create } = await newThread(context, (turn) => {
+      taken.resolve({ turn, emit: vi.spyOn(turn, "emit") });
+      return agUiTurn(turn, { url: endpoint.url });
+    });
+    await create();
+    await call("prompt.submit", { text: "Hello" });
+    const { turn, emit } = await taken.promise;
+    const notes = () => emit.mock.calls.filter(([{ type }]) => type === "session.step.awaited");
+    await vi.waitUntil(() => notes().length === 2, { timeout: 25_000 });
+    await turn.flush();
+    await call("session.interrupt");
+    context.expect((await call("session.get")).session.usage.calls).toBe(0);
+  });
+
   test("gives an endpoint back its own messages, ids and signatures, on one thread until an undo", async (context) => {
     const signed = (subtype, entityId) => ({
       type: "REASONING_ENCRYPTED_VALUE",

@@ -257,6 +257,8 @@ test.each([
     400,
     "The input token count (2000000) exceeds the maximum number of tokens allowed (1048576).",
   ],
+  [true, 400, "the request exceeds the available context size"],
+  [true, 400, "Your request exceeded model token limit: 8192"],
   [true, 400, "Input is too long for requested model."],
   [true, 413, "Request exceeds the maximum allowed number of bytes."],
   [false, 429, "Request too large for gpt on tokens per min (TPM): Limit 30000"],

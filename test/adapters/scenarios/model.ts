@@ -4,7 +4,8 @@ import { text } from "node:stream/consumers";
 
 // One scripted model for every adapter. It streams OpenAI's chat completions and Anthropic's messages.
 // A reply is `{text, call, until, rest, refuse}`: words, then a wait for the promise `until`, more
-// words, and a tool call `{name, input}`. `refuse` is the message of a 400.
+// words, and a tool call `{name, input}`. `refuse` is the message of a 400. With the promise `after`,
+// not even a header is sent before it resolves.
 
 export const USAGE = { input: 100, output: 10 };
 
@@ -103,6 +104,7 @@ export async function startModel() {
         .writeHead(400, { "content-type": "application/json" })
         .end(JSON.stringify(error));
     }
+    await reply.after;
     response.writeHead(200, { "content-type": "text/event-stream" });
     for await (const event of events(body, reply, script ? USAGE : { input: 0, output: 0 })) {
       if (event.type) response.write(`event: ${event.type}\n`);

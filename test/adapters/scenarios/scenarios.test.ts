@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, test } from "vitest";
-import { SCENARIOS } from "./scenarios.ts";
+import { cutShortInSilence, SCENARIOS } from "./scenarios.ts";
 import { type Driver, startStage } from "./stage.ts";
 
 const drivers: Driver[] = Object.values(
@@ -27,6 +27,12 @@ for (const driver of drivers) {
       if (key in cannot) continue;
       test.concurrent(`${key}: ${proves}`, ({ expect }) => run(stage, expect), 90_000);
     }
+
+    test.concurrent.runIf(driver.infersCalls)(
+      "a model call that is cut short before its first output counts once, and leaves no message",
+      ({ expect }) => cutShortInSilence(stage, expect),
+      90_000,
+    );
 
     test("the docs say what it supports, and why not the rest", ({ expect }) => {
       const keys = Object.keys(SCENARIOS);

@@ -226,3 +226,21 @@ export const SCENARIOS = {
     },
   },
 };
+
+/** A redirect cuts a run's first call short, and Stop the one that follows a tool. */
+export async function cutShortInSilence(stage, expect) {
+  const silent = { after: never };
+  const it = await stage.begin([silent, { call: reading(stage) }, silent, { text: "Fine." }]);
+  await stage.until(() => it.requests[0]);
+  await it.call("session.redirect", { text: "Read it" });
+  await stage.until(
+    async () => it.requests[2] && (await callsOf(it))[0]?.state.status === "completed",
+  );
+  await it.call("session.interrupt");
+  expect((await it.usage()).calls).toBe(3);
+  await stage.until(() => it.requests[2].isClosed);
+  await it.call("prompt.submit", { text: "Again" });
+  await it.ended(2);
+  expect((await it.usage()).calls).toBe(4);
+  expect((await it.messages()).filter(({ type }) => type === "assistant")).toHaveLength(2);
+}

@@ -29,6 +29,8 @@ export interface Driver {
   isMissing?: boolean;
   /** The scenarios that its protocol rules out, each with the sentence that the docs give. */
   cannot?: Record<string, string>;
+  /** Its protocol shows a model call only by its output. */
+  infersCalls?: boolean;
   /** A call that returns a file's text, and needs no approval. */
   read(path: string): Call;
   /** A call that writes `x` to a new file, and needs an approval. */

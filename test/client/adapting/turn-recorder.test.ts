@@ -6,7 +6,15 @@ import {
   TurnRecorder,
   withoutCredentials,
 } from "../../../src/client/index.ts";
-import { aborted, client, lines, newSession, service } from "../fixture.ts";
+import {
+  aborted,
+  client,
+  eventually,
+  intercepted,
+  lines,
+  newSession,
+  service,
+} from "../fixture.ts";
 
 async function recorded(write, options = {}, given = undefined) {
   const session = given ?? (await newSession());
@@ -62,6 +70,51 @@ test("a run's usage counts once, and is estimated if the agent gives none", asyn
   const given = await run({ tokens: { input: 700, output: 30 }, cost: 2 });
   expect(given.usage).toMatchObject({ input: 700, output: 30, cost: 2, calls: 2 });
   expect((await run({})).usage.output).toBeGreaterThan(0);
+});
+
+test("a run whose worker dies before its first output counts as one estimated call", async () => {
+  const { session_id, call, messages } = await newSession();
+  const stored = Promise.withResolvers();
+  let isDead = false;
+  const dying = intercepted((_method, _params, send) =>
+    isDead ? stored.promise.then(send) : send(),
+  );
+  const running = runTurn(
+    dying,
+    { session_id, prompt: { text: "Go" }, lease_ms: 2000 },
+    async (turn) => {
+      new TurnRecorder(turn).beginRun();
+      await turn.flush();
+      isDead = true;
+      await aborted(turn.signal);
+    },
+  );
+  await eventually(async () => expect((await call("session.get")).turn.current?.attempt).toBe(2));
+  stored.resolve();
+  await running;
+  await call("session.interrupt");
+  expect((await messages()).map(({ type }) => type)).toEqual(["user", "idle"]);
+  const { events } = await call("event.list", { types: ["session.usage.recorded"] });
+  expect(events).toMatchObject([
+    { payload: { correction: { estimatedCalls: 1, totals: { calls: 1 } } } },
+  ]);
+  expect((await call("session.get")).session.usage.input).toBeGreaterThan(0);
+});
+
+test.for([
+  ["has ended", (recorder) => recorder.endRun(), 0],
+  ["waits for a tool", (recorder) => recorder.call({ id: "c", name: "look", input: {} }), 1],
+])("Stop counts no further call for a run that %s", async ([, write, calls]) => {
+  const { usage } = await recorded(async (recorder, turn, { call }) => {
+    recorder.beginRun();
+    write(recorder);
+    await turn.flush();
+    await call("session.interrupt");
+    await aborted(turn.signal);
+    recorder.fail("c", "stopped");
+    await recorder.countTotal(recorder.endRun(), {});
+  });
+  expect(usage.calls).toBe(calls);
 });
 
 test("a large file in a result is uploaded", async () => {

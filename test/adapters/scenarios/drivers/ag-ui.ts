@@ -4,6 +4,7 @@ import type { Driver } from "../stage.ts";
 
 export default {
   name: "AG-UI bridge",
+  infersCalls: true,
   cannot: { steer: "AG-UI has no way to tell a running agent anything." },
   read: (path) => ({ name: "read", input: { path } }),
   write: (path) => ({ name: "write", input: { path } }),

@@ -3,6 +3,7 @@ import type { Driver } from "../stage.ts";
 
 export default {
   name: "Claude Agent SDK",
+  infersCalls: true,
   read: (file_path) => ({ name: "Read", input: { file_path } }),
   write: (file_path) => ({ name: "Write", input: { file_path, content: "x" } }),
   start: ({ modelUrl }) => ({
