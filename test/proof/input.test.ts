@@ -6,7 +6,8 @@ import { agUiRun, appRoutes, postRun } from "./routes.ts";
 import { figures, IS_LONG, post, queryRecord, SEED, seeded, startEndpoint } from "./setting.ts";
 import { startStrictService } from "./strict/service.ts";
 
-const ROUNDS = IS_LONG ? 100 : 6;
+/** Three rounds have each degree of oddness once. */
+const ROUNDS = IS_LONG ? 100 : 3;
 const NAMES = Object.keys(methods);
 /** These take the richest input, so each round calls them more often. */
 const WRITES = [

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { IS_LONG } from "../proof/setting.ts";
 import { isListening } from "../service.ts";
 import { root, run, temporaryFolder } from "./sandbox.ts";
 
@@ -73,7 +74,8 @@ test("start, serve and wrangler share a state folder", { timeout: 120_000 }, asy
   expect(await wrangler("d1", "migrations", "list", ...local)).toContain("No migrations to apply");
 });
 
-test.for(["start", "serve"])(
+// The two scripts share the code that takes a key and a signal. `start` has wrangler between, too.
+test.for(IS_LONG ? ["start", "serve"] : ["start"])(
   "%s takes a root key from the environment, never prints it, and ends on Ctrl-C",
   { timeout: 120_000 },
   async (script) => {

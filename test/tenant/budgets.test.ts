@@ -25,7 +25,7 @@ async function spend(api, profile, cost, tokens = 0) {
 const prompt = async (api, profile) =>
   api.refusal("prompt.submit", { session_id: await api.session({ profile }), text: "Go" });
 
-it("counts what the ledger had before it was set, and nothing that a deletion takes", async () => {
+it.concurrent("counts what the ledger had before it was set, and nothing that a deletion takes", async () => {
   const api = await newTenant();
   await api.call("session.delete", { session_id: await spend(api, "ann", 0.6, 100) });
   await spend(api, "bob", 0.1);
@@ -51,7 +51,7 @@ it("counts what the ledger had before it was set, and nothing that a deletion ta
   expect((await prompt(api, "bob")).status).toBe(200);
 });
 
-it("charges for a session's first call when it is stopped, at the tenant's rate", async () => {
+it.concurrent("charges for a session's first call when it is stopped, at the tenant's rate", async () => {
   const api = await newTenant();
   await api.call("budget.set", { profile: "*", period: "day", cost: 1 });
   await spend(api, "bob", 0.5, 50);
@@ -106,7 +106,7 @@ it("tells a customer when the limit lifts, and no amount, and then lifts it", as
   expect((await ann.call("prompt.submit", { session_id, text: "Two" })).status).toBe("streaming");
 });
 
-it("lets a running turn finish its step and its tools, and ends it at the next", async () => {
+it.concurrent("lets a running turn finish its step and its tools, and ends it at the next", async () => {
   const api = await newTenant();
   await api.call("budget.set", { period: "month", cost: 1 });
   const [session_id, last, waits] = [await api.session(), await api.session(), await api.session()];
@@ -141,7 +141,7 @@ it("lets a running turn finish its step and its tools, and ends it at the next",
   );
 });
 
-it("lets a turn go on if its budget is raised in time, and counts nothing twice after a crash", async () => {
+it.concurrent("lets a turn go on if its budget is raised in time, and counts nothing twice after a crash", async () => {
   const api = await newTenant();
   await api.call("budget.set", { period: "day", cost: 1 });
   const session_id = await api.session();
@@ -158,7 +158,7 @@ it("lets a turn go on if its budget is raised in time, and counts nothing twice 
   expect((await api.call("budget.get")).budgets[0].used).toMatchObject({ cost: 2, turns: 1 });
 });
 
-it("ends a turn at its next step also if its session slept through a long tool call", async () => {
+it.concurrent("ends a turn at its next step also if its session slept through a long tool call", async () => {
   const api = await newTenant();
   await api.call("budget.set", { period: "day", cost: 1 });
   const session_id = await api.session();

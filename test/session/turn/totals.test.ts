@@ -24,7 +24,7 @@ async function running(tokens = 1e9) {
   };
 }
 
-it("a total takes the place of its steps' estimates everywhere, once", async () => {
+it.concurrent("a total takes the place of its steps' estimates everywhere, once", async () => {
   const { api, turn, call, usage, report } = await running();
   expect(await usage()).toMatchObject({ calls: 2, output: 208 });
   const total = { steps: ["a", "b"], tokens: { input: 70, output: 30 }, cost: 2, model: large };
@@ -48,13 +48,13 @@ it("a total takes the place of its steps' estimates everywhere, once", async () 
   expect((await restored.call("usage.report", { group_by: "model" })).rows).toEqual(await report());
 });
 
-it("a run that gives no count is ended by its budget", async () => {
+it.concurrent("a run that gives no count is ended by its budget", async () => {
   const { turn, call } = await running(150);
   await turn.append(begun("c")).catch(() => {});
   expect((await call("session.get")).turn.last.error.type).toBe("overBudget");
 });
 
-it("a stopped run's total counts after an undo too, and never lowers what was counted", async () => {
+it.concurrent("a stopped run's total counts after an undo too, and never lowers what was counted", async () => {
   const { turn, call, usage, report } = await running();
   await turn.append(begun("c"));
   await call("session.interrupt");
@@ -67,7 +67,7 @@ it("a stopped run's total counts after an undo too, and never lowers what was co
   expect(await report()).toMatchObject([sums]);
 });
 
-it("a running total adds only what is new, and prices the steps that it left out", async () => {
+it.concurrent("a running total adds only what is new, and prices the steps that it left out", async () => {
   const { turn, call, usage } = await running();
   const before = await usage();
   const tokens = { input: 90, output: 10 };
@@ -77,7 +77,7 @@ it("a running total adds only what is new, and prices the steps that it left out
   expect(await usage()).toMatchObject({ input: before.input + 180, cost: 3, calls: 4 });
 });
 
-it("neither a customer nor an event of the agent's own takes anything back", async () => {
+it.concurrent("neither a customer nor an event of the agent's own takes anything back", async () => {
   const { api, turn, usage, session_id } = await running();
   const before = await usage();
   const { token } = await api.call("token.create", { scope: "chat", session_id });
