@@ -5,6 +5,7 @@ import { atMost } from "../platform/waiting.ts";
 import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { logTaskFailure } from "../protocol/failure.ts";
+import { present } from "../protocol/json.ts";
 import type { RecordDatabase } from "./database.ts";
 import { apiKeys } from "./schema.ts";
 
@@ -121,6 +122,18 @@ export class Keys {
     note(id, { key, hasEnded: true, vouchedAt: Date.now() });
     await this.#bucket.put(revocationOf(id), "");
     return true;
+  }
+
+  /** A database that was taken back in time has forgotten the revocations since, and R2 has not. */
+  async restoreRevocations(cursor?: string): Promise<void> {
+    const prefix = revocationOf("");
+    const page = await this.#bucket.list({ prefix, ...present({ cursor }) });
+    const ids = JSON.stringify(page.objects.map(({ key }) => key.slice(prefix.length)));
+    await this.#db()
+      .update(apiKeys)
+      .set({ revokedAt: Date.now() })
+      .where(sql`revoked_at is null and id in (select value from json_each(${ids}))`);
+    if (page.truncated) await this.restoreRevocations(page.cursor);
   }
 
   async #ensureVouched(id: string): Promise<void> {

@@ -186,6 +186,16 @@ it("refuses a key that another isolate revoked, though D1 hangs", async () => {
   expect(refusal.status).toBe(401);
 });
 
+it("revokes again, in a rebuild, the keys that a restored D1 has brought back", async () => {
+  const { tenant } = api;
+  const leaked = await root.call("key.create", { tenant, name: "leaked" });
+  await root.call("key.revoke", { id: leaked.id });
+  await recordRows("update api_keys set revoked_at = null where id = ?", leaked.id);
+  await root.call("record.rebuild", { tenant });
+  const { keys } = await root.call("key.list", { tenant });
+  expect(keys.filter((key) => key.revoked_at !== null).map((key) => key.id)).toEqual([leaked.id]);
+});
+
 it("takes writes, lists and deletes while D1 is full, and catches up once there is room", async () => {
   const old = await api.session();
   await listed();

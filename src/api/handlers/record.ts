@@ -25,10 +25,11 @@ export const recordHandlers = {
 
   async "record.rebuild"({ tenant, session_id, object_ids, cursor }, { env }) {
     const named = session_id == null ? [] : [{ tenant: tenant ?? DEFAULT_NAME, id: session_id }];
-    const keys =
-      session_id != null || object_ids
-        ? named
-        : await recordOf(env).sessionKeys(tenant, cursor, REBUILT_PER_CALL);
+    const isNamed = session_id != null || object_ids;
+    if (!isNamed && !cursor) await recordOf(env).keys.restoreRevocations();
+    const keys = isNamed
+      ? named
+      : await recordOf(env).sessionKeys(tenant, cursor, REBUILT_PER_CALL);
     const objects = (object_ids ?? []).map((id) => stubById(env, id));
     const outcomes = await Promise.all([
       ...objects.map((stub) => perform(stub, rebuildRecord)),
