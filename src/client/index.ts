@@ -21,9 +21,9 @@ export type { Rating } from "../protocol/ratings.ts";
 export type { OpenRequest, SessionInfo, TurnState } from "../protocol/state.ts";
 export type { Notification, Snapshot } from "../protocol/subscription.ts";
 export { type FitTarget, fitContext } from "../transcript/fit/context.ts";
-export { FILE_LIMITS, type FileLimits, filesOverLimits } from "../transcript/fit/file-budget.ts";
+export { type FileLimits, filesOverLimits } from "../transcript/fit/file-budget.ts";
 export { type ContextFile, fileNote, filesOf, swapFiles } from "../transcript/fit/files.ts";
-export { type LeftOut, leftOutNotice, leftOutSoFar } from "../transcript/fit/left-out.ts";
+export type { LeftOut } from "../transcript/fit/left-out.ts";
 export { toMarkdown } from "../transcript/markdown.ts";
 export { isOverflow } from "../transcript/overflow.ts";
 export { spokenText } from "../transcript/parts.ts";
@@ -31,7 +31,7 @@ export { shortenContext } from "../transcript/summary/shorten.ts";
 export type { AskModel } from "../transcript/summary/summariser.ts";
 export { AgentMemory, type Recall } from "./adapting/agent-memory.ts";
 export { ContextWindow, type WindowSettings } from "./adapting/context-window.ts";
-export { base64Of, bytesOf, dataUrl } from "./adapting/data-url.ts";
+export { base64Of, dataUrl } from "./adapting/data-url.ts";
 export { type DriveOptions, driveTurn, RUN_AGAIN } from "./adapting/drive-turn.ts";
 export { withoutCredentials } from "./adapting/environment.ts";
 export { FileFitter } from "./adapting/file-fitter.ts";
@@ -39,7 +39,6 @@ export { storeFile, withStoredFiles } from "./adapting/file-store.ts";
 export { type LoadOptions, loadFiles } from "./adapting/load-files.ts";
 export {
   fileForModel,
-  isTextType,
   type ModelFile,
   type StoredFile,
 } from "./adapting/model-file.ts";

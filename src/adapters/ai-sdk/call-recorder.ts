@@ -28,7 +28,7 @@ import {
   storedNative,
   type ToolOutput,
 } from "./native.ts";
-import { withUploads } from "./tool-files.ts";
+import { uploadResultFiles } from "./tool-files.ts";
 import { type MoreOfResult, storedItem, storedResult } from "./tool-output.ts";
 
 type Outcome = Pick<StreamPart<"tool-result">, "toolCallId" | "input" | "providerMetadata">;
@@ -65,7 +65,7 @@ export class CallRecorder {
   readonly #turn: AgentTurn;
   readonly #tools: ToolSet;
   readonly #approver: Approver;
-  readonly #stream: TurnRecorder;
+  readonly #turnRecorder: TurnRecorder;
   /** Calls that were made and have no result. */
   readonly #open = new Map<string, OpenCall>();
   /** The newest call, held back for a moment so that it is stored once, with its approval request. */
@@ -74,8 +74,13 @@ export class CallRecorder {
   /** The newest step's id, and the ids of its calls. */
   #made = { step: "", ids: new Set<string>() };
 
-  constructor(turn: AgentTurn, stream: TurnRecorder, tools: ToolSet = {}, approver?: Approver) {
-    this.#stream = stream;
+  constructor(
+    turn: AgentTurn,
+    turnRecorder: TurnRecorder,
+    tools: ToolSet = {},
+    approver?: Approver,
+  ) {
+    this.#turnRecorder = turnRecorder;
     this.#approver = approver;
     this.#turn = turn;
     this.#tools = tools;
@@ -120,7 +125,7 @@ export class CallRecorder {
   adopt(part: ToolPart): void {
     const { id, name } = part;
     const native = callNative(part);
-    this.#stream.adopt({ id, name, input: toolInput(part) });
+    this.#turnRecorder.adopt({ id, name, input: toolInput(part) });
     this.#open.set(id, {
       id,
       name,
@@ -132,7 +137,8 @@ export class CallRecorder {
 
   startInput(part: StreamPart<"tool-input-start">): void {
     // A page must know a dynamic tool as one from its first chunk, and only a whole call can say so.
-    if (!part.dynamic && !this.isOpen(part.id)) this.#stream.startCall(part.id, part.toolName);
+    if (!part.dynamic && !this.isOpen(part.id))
+      this.#turnRecorder.startCall(part.id, part.toolName);
   }
 
   call(assistantMessageID: string, part: StreamPart<"tool-call">, at: number): void {
@@ -148,7 +154,7 @@ export class CallRecorder {
     const native: CallNative = {
       at,
       ...present({ providerExecuted, providerMetadata, title, toolMetadata }),
-      ...(dynamic && !this.#stream.isStreaming(id) && { dynamic }),
+      ...(dynamic && !this.#turnRecorder.isStreaming(id) && { dynamic }),
       ...(id !== toolCallId && { toolCallId }),
       ...(!isObject(value) && { wrapped: true }),
       ...(part.toolName in this.#tools &&
@@ -184,7 +190,7 @@ export class CallRecorder {
     if (!call || !isChanged(call)) return;
     const { native, stored: _stored, ...made } = call;
     const executed = native.providerExecuted === true;
-    this.#stream.call({ ...made, executed, native: storedNative(native) });
+    this.#turnRecorder.call({ ...made, executed, native: storedNative(native) });
     call.stored = JSON.stringify(native);
   }
 
@@ -203,7 +209,7 @@ export class CallRecorder {
     if (tool?.toModelOutput) {
       const output = await tool.toModelOutput({ toolCallId, input, output: returned });
       const items = output.type === "content" ? output.value.map(storedItem) : [];
-      const stored = await withUploads(this.#turn, items, returned ?? null);
+      const stored = await uploadResultFiles(this.#turn, items, returned ?? null);
       return this.settle(toolCallId, output, { providerMetadata, ...stored });
     }
     const output: ToolOutput =
@@ -231,10 +237,10 @@ export class CallRecorder {
     if (!call) return;
     this.#open.delete(id);
     const unstored = isChanged(call) ? storedNative(call.native) : undefined;
-    this.#stream.settle(id, storedResult(output, more, unstored));
+    this.#turnRecorder.settle(id, storedResult(output, more, unstored));
   }
 
-  /** Before the stream's recorder fails every call that has no result, but for the `spared`. */
+  /** Before the turn's recorder fails every call that has no result, but for the `spared`. */
   forget(spared: string[] = []): void {
     this.storeHeld();
     for (const id of this.#open.keys()) if (!spared.includes(id)) this.#open.delete(id);
@@ -252,8 +258,8 @@ export class CallRecorder {
         const params = { description: request.reason, choices: ["once", "deny"] };
         return [approvalOf(call, params, { approver: native.approver })];
       }
-      const isPages = call.name in this.#tools && !this.canRun(call.name);
-      return isPages && !native.providerExecuted
+      const isForPage = call.name in this.#tools && !this.canRun(call.name);
+      return isForPage && !native.providerExecuted
         ? [{ ...approvalOf(call), method: PAGE_TOOL }]
         : [];
     });

@@ -16,7 +16,7 @@ export type Result = Pick<StreamTextResult<ToolSet, never, never>, "responseMess
 };
 
 /** Records a result, then suspends the turn if calls wait for answers. False if it was aborted. */
-export async function record(turn: AgentTurn, recorder: Recorder, result: Result) {
+export async function recordResult(turn: AgentTurn, recorder: Recorder, result: Result) {
   for await (const part of result.stream as AsyncIterable<StreamPart>) {
     turn.signal.throwIfAborted();
     if (part.type === "abort") return false;

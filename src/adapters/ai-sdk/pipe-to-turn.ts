@@ -2,7 +2,7 @@ import type { ModelMessage } from "ai";
 import { type AgentTurn, driveTurn } from "../../client/index.ts";
 import { estimateContext } from "../../transcript/estimate.ts";
 import { type FitOptions, Fitter } from "./fitter.ts";
-import { type Result, record, type UsageHooks, usageHooks } from "./model-call.ts";
+import { type Result, recordResult, type UsageHooks, usageHooks } from "./model-call.ts";
 import { ModelWindow, type WindowOptions } from "./model-window.ts";
 import { Recorder, type RecordOptions } from "./recorder.ts";
 import { turnMessages } from "./turn-messages.ts";
@@ -38,7 +38,8 @@ export async function pipeToTurn(
     const result = await start({ messages, abortSignal }, usageHooks(recorder, abortSignal));
     // An approved tool runs before the model is called.
     if (!turn.pending.some(({ approved }) => approved)) recorder.startStep();
-    if (!(await record(turn, recorder, result))) throw new Error("The model call was aborted.");
+    if (!(await recordResult(turn, recorder, result)))
+      throw new Error("The model call was aborted.");
   }
   await fitter.despiteRefusals(() => driveTurn(turn, { recorder, window }, run));
 }

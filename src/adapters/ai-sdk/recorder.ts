@@ -67,7 +67,7 @@ export class Recorder {
   stepsEnded = 0;
 
   readonly #turn: AgentTurn;
-  readonly #stream: TurnRecorder;
+  readonly #turnRecorder: TurnRecorder;
   readonly #fitter: Fitter;
   readonly #cost: RecordOptions["cost"];
   readonly #describe: (part: StreamPart) => void;
@@ -85,8 +85,8 @@ export class Recorder {
     this.#fitter = fitter;
     this.#turn = turn;
     this.#cost = cost;
-    this.#stream = new TurnRecorder(turn);
-    this.calls = new CallRecorder(turn, this.#stream, tools, approver);
+    this.#turnRecorder = new TurnRecorder(turn);
+    this.calls = new CallRecorder(turn, this.#turnRecorder, tools, approver);
   }
 
   async write(part: StreamPart): Promise<void> {
@@ -109,7 +109,7 @@ export class Recorder {
   }
 
   startCall(call: LanguageModelCallStartEvent): void {
-    this.#stream.model = modelRefOf(call);
+    this.#turnRecorder.model = modelRefOf(call);
     if (this.#step?.isCalled) this.#resetStep();
     this.#current().isCalled = true;
   }
@@ -117,13 +117,13 @@ export class Recorder {
   /** Stores the call's count at once. It then stands however the step ends. */
   endCall(call: LanguageModelCallEndEvent): void {
     this.#current();
-    this.#stream.count(earlySpendOf(call, this.#cost));
+    this.#turnRecorder.count(earlySpendOf(call, this.#cost));
     this.calls.container = containerOf(call.providerMetadata) ?? this.calls.container;
   }
 
   #noteLeftOut(): void {
     this.#current();
-    this.#fitter.accepted(this.#stream);
+    this.#fitter.accepted(this.#turnRecorder);
   }
 
   async #file(extra: Extra): Promise<void> {
@@ -159,7 +159,7 @@ export class Recorder {
         this.#current();
         return calls.startInput(part);
       case "tool-input-delta":
-        return this.#stream.appendInput(part.id, part.delta);
+        return this.#turnRecorder.appendInput(part.id, part.delta);
       case "tool-call":
         return calls.call(this.#current().id, part, this.#current().parts++);
       case "tool-approval-request":
@@ -178,7 +178,7 @@ export class Recorder {
       case "steering-message": {
         // The SDK gives up a call that has said nothing yet, and makes it again with this message.
         if (this.#step?.parts === 0) {
-          this.#stream.failStep(REDIRECTED);
+          this.#turnRecorder.failStep(REDIRECTED);
           this.#step = undefined;
         }
         const { content } = part.message;
@@ -195,7 +195,7 @@ export class Recorder {
     if (!this.#step) return;
     const { waiting } = this.#step;
     this.calls.forget(waiting);
-    this.#stream.retryStep(waiting);
+    this.#turnRecorder.retryStep(waiting);
     this.#step = undefined;
     this.#current();
   }
@@ -212,12 +212,12 @@ export class Recorder {
     this.#failure = undefined;
     this.#step = undefined;
     this.calls.forget();
-    this.#stream.abandon(error);
+    this.#turnRecorder.abandon(error);
   }
 
   #current(): Step {
     this.#step ??= {
-      id: this.#stream.stepId ?? this.#stream.startStep(),
+      id: this.#turnRecorder.stepId ?? this.#turnRecorder.startStep(),
       waiting: this.calls.waitingForProvider,
       isCalled: false,
       parts: 0,
@@ -233,14 +233,14 @@ export class Recorder {
       assistantMessageID: this.#current().id,
       finish: finishReason === "other" ? "unknown" : finishReason,
       rawFinish: rawFinishReason,
-      model: this.#stream.model ?? { id: response.modelId, providerID: "unknown" },
+      model: this.#turnRecorder.model ?? { id: response.modelId, providerID: "unknown" },
       ...spendOf(part, this.#cost),
       native: providerMetadata && { aiSdk: { providerMetadata } },
     };
     this.#step = undefined;
     this.stepsEnded++;
-    if (!this.#failure) return this.#stream.endStep(payload);
-    return this.#stream.failStep(toStructuredError(this.#failure.error), payload);
+    if (!this.#failure) return this.#turnRecorder.endStep(payload);
+    return this.#turnRecorder.failStep(toStructuredError(this.#failure.error), payload);
   }
 
   async #prose(kind: PartKind, part: StreamPart<`${PartKind}-${"start" | "delta" | "end"}`>) {
@@ -255,15 +255,15 @@ export class Recorder {
     if (!aiSdk) return;
     const citations = "citations" in part ? part.citations : undefined;
     Object.assign(aiSdk, present({ providerMetadata: part.providerMetadata, citations }));
-    if (isStart) return void this.#stream.startPart(kind, part.id);
-    if ("text" in part) return this.#stream.append(kind, part.text, part.id);
+    if (isStart) return void this.#turnRecorder.startPart(kind, part.id);
+    if ("text" in part) return this.#turnRecorder.append(kind, part.text, part.id);
     step.open.delete(key);
-    this.#stream.endPart(kind, part.id, { native: { aiSdk } });
+    this.#turnRecorder.endPart(kind, part.id, { native: { aiSdk } });
   }
 
   #extra(extra: Extra, more?: JsonObject): void {
     this.#current().parts++;
-    this.#stream.addPart({ aiSdk: { extra }, ...more });
+    this.#turnRecorder.addPart({ aiSdk: { extra }, ...more });
   }
 
   async #result(part: StreamPart<"tool-result" | "tool-error">): Promise<void> {
@@ -271,7 +271,7 @@ export class Recorder {
     if (!calls.isOpen(part.toolCallId)) return;
     if (part.type === "tool-error") calls.fail(part);
     else if (part.preliminary)
-      return this.#stream.progress(part.toolCallId, { output: part.output });
+      return this.#turnRecorder.progress(part.toolCallId, { output: part.output });
     else await calls.succeed(part, part.output);
     if (!part.providerExecuted) return;
     this.#extra({ type: "provider-result", id: storedCallId(part.toolCallId) });

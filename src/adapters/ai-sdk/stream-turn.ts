@@ -10,7 +10,7 @@ import { type AgentTurn, driveTurn, pause, RUN_AGAIN } from "../../client/index.
 import type { Message } from "../../protocol/messages.ts";
 import { SUBAGENT } from "../../transcript/turn-state.ts";
 import { type FitOptions, Fitter } from "./fitter.ts";
-import { record, usageHooks } from "./model-call.ts";
+import { recordResult, usageHooks } from "./model-call.ts";
 import { ModelWindow, type WindowOptions } from "./model-window.ts";
 import { Recorder, type RecordOptions } from "./recorder.ts";
 import { fittingSteps } from "./step-fitting.ts";
@@ -159,7 +159,8 @@ async function run(
     },
   });
   try {
-    if (await Promise.race([record(turn, recorder, result), givenBack.promise])) return result;
+    if (await Promise.race([recordResult(turn, recorder, result), givenBack.promise]))
+      return result;
     outer.throwIfAborted();
     // Nothing else aborts the call but one of its timeouts, which the result then rejects with.
     if (!cut.signal.aborted) await result.finishReason;

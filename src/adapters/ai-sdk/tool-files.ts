@@ -1,5 +1,5 @@
-import type { AgentTurn } from "../../client/index.ts";
-import { base64Of, dataUrl, withStoredFiles } from "../../client/index.ts";
+import { toBase64 } from "@exodus/bytes/base64.js";
+import { type AgentTurn, base64Of, withStoredFiles } from "../../client/index.ts";
 import { isObject } from "../../protocol/json.ts";
 import type { ToolContent } from "../../protocol/messages.ts";
 
@@ -7,7 +7,7 @@ import type { ToolContent } from "../../protocol/messages.ts";
 function withUris(value: unknown, uris: ReadonlyMap<string, string>): unknown {
   if (typeof value === "string") return uris.get(base64Of(value) ?? value) ?? value;
   if (value instanceof Uint8Array || value instanceof ArrayBuffer) {
-    return uris.get(base64Of(dataUrl("", value)) ?? "") ?? value;
+    return uris.get(toBase64(new Uint8Array(value))) ?? value;
   }
   if (Array.isArray(value)) return value.map((item) => withUris(item, uris));
   if (!isObject(value) || typeof value.toJSON === "function") return value;
@@ -15,7 +15,7 @@ function withUris(value: unknown, uris: ReadonlyMap<string, string>): unknown {
 }
 
 /** Uploads the files of a tool's result, so that neither its content nor what it `returned` holds them. */
-export async function withUploads(turn: AgentTurn, items: ToolContent[], returned: unknown) {
+export async function uploadResultFiles(turn: AgentTurn, items: ToolContent[], returned: unknown) {
   const content = await withStoredFiles(turn, items);
   const uris = new Map<string, string>();
   for (const [index, item] of items.entries()) {

@@ -147,7 +147,7 @@ export class QueryRecorder extends TurnRecorder {
   }
 
   async #result(block: JsonObject): Promise<void> {
-    const content = resultContent(block, new View(Number.POSITIVE_INFINITY));
+    const content = resultContent(block, new View());
     const id = textOr(block.tool_use_id);
     if (block.is_error === true) this.fail(id, resultText(content));
     else await this.result(id, content);

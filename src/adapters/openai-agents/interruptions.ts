@@ -45,7 +45,7 @@ function decide<C>(state: State<C>, item: RunToolApprovalItem, result: Answer["r
 }
 
 /** Suspends the turn, and gives false. A run that cannot be put aside waits for its answers instead. */
-export async function askAbout<C>(
+export async function askForApprovals<C>(
   turn: AgentTurn,
   recorder: TurnRecorder,
   state: State<C>,
@@ -101,7 +101,7 @@ async function rerun<C>(
 }
 
 /** The saved run with its answers, if there is one. Otherwise every `pending` call gets a result. */
-export async function resumed<C>(
+export async function resumeRun<C>(
   turn: AgentTurn,
   recorder: TurnRecorder,
   agent: AnyAgent<C>,

@@ -23,7 +23,7 @@ import {
   RUN_AGAIN,
 } from "../../client/index.ts";
 import { estimateContext } from "../../transcript/estimate.ts";
-import { type AnyAgent, askAbout, resumed, type State } from "./interruptions.ts";
+import { type AnyAgent, askForApprovals, resumeRun, type State } from "./interruptions.ts";
 import { gatedProvider, gateModel } from "./model-gate.ts";
 import { RunRecorder, type RunRecordOptions } from "./run-recorder.ts";
 import { turnInput } from "./turn-input.ts";
@@ -176,10 +176,10 @@ export async function runAgentTurn<CONTEXT = undefined, OUTPUT extends AgentOutp
   }
 
   async function reply() {
-    const saved = await resumed(turn, recorder, current, context);
+    const saved = await resumeRun(turn, recorder, current, context);
     let result = await run(saved ?? turnInput(await files.load(await window.fit())));
     while (result !== RUN_AGAIN && result.interruptions.length > 0) {
-      if (!(await askAbout(turn, recorder, result.state))) break;
+      if (!(await askForApprovals(turn, recorder, result.state))) break;
       result = await run(result.state);
     }
     return result;

@@ -25,7 +25,7 @@ export interface RunRecordOptions extends RecorderOptions {
   cost?: ((call: { model: string; tokens: TokenUsage }) => number) | undefined;
 }
 
-export const shown = (item: unknown) => showItem(item, new View(Number.POSITIVE_INFINITY), 0);
+export const shown = (item: unknown) => showItem(item, new View(), 0);
 
 const countOf = (it: RequestUsage): string => `${it.inputTokens}/${it.outputTokens}`;
 

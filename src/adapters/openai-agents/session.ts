@@ -20,7 +20,7 @@ import { type Author, Edit } from "./edit.ts";
 import { itemsOf } from "./stored-items.ts";
 import { checkNoTurn, readTail, type Suffix, suffixOf, type Tail } from "./tail.ts";
 import { fingerprint, operationOf, stepsOf } from "./transaction.ts";
-import { Meter } from "./usage.ts";
+import { UsageCounter } from "./usage.ts";
 
 const ALL = Number.POSITIVE_INFINITY;
 
@@ -58,7 +58,7 @@ export class TurnlogSession
   readonly #client: Turnlog;
   readonly #target: Target;
   readonly #author: Author;
-  readonly #meter = new Meter();
+  readonly #usage = new UsageCounter();
   readonly #calls = pLimit(1);
   /** What the last call saw. A write that relies on it says so, and is refused if it is outdated. */
   #tail: Tail | undefined;
@@ -79,7 +79,7 @@ export class TurnlogSession
   }
 
   async getItems(limit: number = ALL, context?: RunContext): Promise<AgentInputItem[]> {
-    this.#meter.start(context);
+    this.#usage.start(context);
     if (!(limit > 0)) return [];
     return this.#calls(async () => {
       this.#tail = undefined;
@@ -183,7 +183,7 @@ export class TurnlogSession
         const { list: changes, replies } = edit.changes;
         // With nothing to change, only a remembered tail or an operation is left to check.
         if (changes.length === 0 && !operation && tail !== remembered) return undefined;
-        const charged = this.#meter.charge(context, [...replies.values()]);
+        const charged = this.#usage.charge(context, [...replies.values()]);
         return {
           batch: { changes, expected_seq: tail?.seq, operation },
           done: ({ seq, repeated }) => {

@@ -15,7 +15,7 @@ export function tokensOf(requests: RequestUsage[]): TokenUsage {
 }
 
 /** Items carry no usage. A run's context does, and this counts each of its requests once. */
-export class Meter {
+export class UsageCounter {
   readonly #counted = new WeakMap<Usage, number>();
 
   /** Call when a run reads its history: whatever its context used before is not this session's. */
