@@ -122,6 +122,8 @@ export class QueryRecorder extends TurnRecorder {
       response.usage = { ...response.usage, ...present(event.usage) };
       response.stopReason = event.delta.stop_reason;
       if (response.stopReason) this.#endResponse();
+      // Tools start while their response streams, so all may have finished already.
+      if (response.stopReason === "tool_use") this.awaitStep();
     }
   }
 
