@@ -12,7 +12,7 @@ const LENGTH = LIMITS.requestBytes - 10_000;
 const ALL = Object.keys(LOADS);
 const ASCII = { kind: "16 MiB of ASCII", text: "x".repeat(LENGTH) };
 /** One such character makes a string take two bytes for each. */
-const WIDE = { kind: "8 MiB with a curly quote", text: `’${"x".repeat(LENGTH / 2)}` };
+const WIDE = { kind: "16 MiB with a curly quote", text: `’${"x".repeat(LENGTH)}` };
 const RUNS = IS_LONG
   ? [
       { ...ASCII, names: ALL },

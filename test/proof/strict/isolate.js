@@ -5,6 +5,7 @@ import { enforce, MEMORY_BYTES, note } from "./limits.js";
 
 const RealDate = Date;
 const realElapsed = performance.now.bind(performance);
+const LARGE_LENGTH = 8_000_000;
 let [now, elapsed, readings] = [0, 0, 0];
 
 /** Weighing walks the heap, so by default it takes a fiftieth of the time. */
@@ -84,3 +85,15 @@ for (const [target, ...names] of [
 ]) {
   for (const name of names) patch(target, name, (call, ...args) => call(...args).finally(afterIo));
 }
+
+// A call has most copies of a large text while it parses or serialises one, and no I/O shows that.
+patch(JSON, "parse", (parse, text, reviver) => {
+  const value = parse(text, reviver);
+  if (rest === 1 && text?.length > LARGE_LENGTH) weigh();
+  return value;
+});
+patch(JSON, "stringify", (stringify, ...args) => {
+  const text = stringify(...args);
+  if (rest === 1 && text?.length > LARGE_LENGTH) weigh();
+  return text;
+});
