@@ -19,11 +19,11 @@ export function eventStream(
       if (text) yield* [text].flat();
     }
   }
-  return sseResponse(pieces());
+  return sseResponse(pieces(), follower.tooSlow);
 }
 
-export function sseResponse(pieces: AsyncIterable<string>): Response {
-  return new Response(streamOf(pieces), {
+export function sseResponse(pieces: AsyncIterable<string>, ended?: Promise<void>): Response {
+  return new Response(streamOf(pieces, ended), {
     // A compressing proxy would hold events back.
     headers: {
       "content-type": "text/event-stream",

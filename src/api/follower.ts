@@ -62,10 +62,12 @@ export class Follower {
   /** Set when the subscription has ended for good. */
   closeCode: number | undefined;
   readonly #source: Source;
+  readonly #tooSlow = Promise.withResolvers<void>();
   readonly #arrivals = new Waiters();
   readonly #queue: string[] = [];
   /** Of the room that each queued frame holds, and the one that is being read. */
   readonly #releases: (() => void)[] = [];
+  #releaseKept: (() => void) | undefined;
   /** The weight of a frame that found no room. */
   #wanted = 0;
   readonly #queueLength: number;
@@ -81,6 +83,12 @@ export class Follower {
     this.#queueLength = options.queueLength ?? QUEUE_LENGTH;
     this.#credit = options.credit ?? { bytes: 0 };
     this.#cursor = cursor;
+    void this.tooSlow.then(() => this.close());
+  }
+
+  /** Settles if it is closed because others need the memory that its reader holds. */
+  get tooSlow(): Promise<void> {
+    return this.#tooSlow.promise;
   }
 
   /** Rejects if the session is absent. */
@@ -121,8 +129,14 @@ export class Follower {
     }
   }
 
+  /** Counts what its reader keeps of the session for as long as it follows. */
+  keep(bytes: number): void {
+    this.#releaseKept = workerMemory.hold(bytes, this.#tooSlow.resolve, { isSlow: true });
+  }
+
   close(): void {
     this.#isClosed = true;
+    this.#releaseKept?.();
     this.#queue.length = 0;
     for (const release of this.#releases.splice(0)) release();
     this.#drop();
@@ -148,11 +162,11 @@ export class Follower {
       const weight = weightOf(String(data));
       if (weight <= this.#credit.bytes) {
         this.#credit.bytes -= weight;
-      } else if (!workerMemory.fits(weight)) {
+      } else if (!workerMemory.makeRoom(weight)) {
         this.#wanted = weight;
         return this.#drop();
       }
-      this.#releases.push(workerMemory.hold(weight));
+      this.#releases.push(workerMemory.hold(weight, this.#tooSlow.resolve));
       this.#queue.push(String(data));
       this.#queued += String(data).length;
       if (this.#queued > this.#queueLength) this.#drop();

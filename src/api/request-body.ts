@@ -1,5 +1,9 @@
+import { Buffer, isAscii } from "node:buffer";
 import type { Context } from "hono";
-import { LARGE_BYTES, likelyWeight, workerMemory } from "../platform/memory.ts";
+import type { Release } from "../platform/memory.ts";
+import { LARGE_BYTES, likelyWeight, noRoom, workerMemory } from "../platform/memory.ts";
+import { credentialId } from "../platform/rate.ts";
+import type { Principal } from "../protocol/access.ts";
 import { overLimit } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { AppEnv } from "./context.ts";
@@ -9,39 +13,80 @@ function checkSize(bytes: number): void {
     throw overLimit("requestBytes", LIMITS.requestBytes, "the request");
 }
 
-/** A body of no stated length needs room only once it proves large, and then all that it may take. */
-async function readCounting(
-  body: ReadableStream<Uint8Array>,
-  releases: (() => void)[],
-): Promise<string> {
-  const decoder = new TextDecoder();
-  const max = LIMITS.requestBytes;
-  let [text, bytes] = ["", 0];
-  for await (const chunk of body.values({ preventCancel: true })) {
-    bytes += chunk.byteLength;
-    checkSize(bytes);
-    if (bytes >= LARGE_BYTES && releases.length === 0)
-      releases.push(await workerMemory.whenRoom(max, () => workerMemory.hold(max)));
-    text += decoder.decode(chunk, { stream: true });
+/** The room that a body holds until it is answered. Two of the largest never fit together, and one leaves room beside it. */
+const roomFor = (bytes: number): number => Math.min(likelyWeight(bytes), LIMITS.requestBytes);
+
+/** A body that may be large. It stays bytes until all of it has come, and there is room for its text. */
+class Upload {
+  readonly #caller: string;
+  readonly #ended = Promise.withResolvers<undefined>();
+  #release: Release | undefined;
+
+  constructor(caller: string) {
+    this.#caller = caller;
   }
-  return text + decoder.decode();
+
+  async text(body: ReadableStream<Uint8Array>, stated: number | undefined): Promise<string> {
+    if (stated !== undefined) await this.#reserve(stated);
+    const bytes = await Promise.race([this.#read(body), this.#ended.promise]);
+    if (!bytes) throw noRoom();
+    if (this.#release) {
+      const isNarrow = isAscii(bytes) && !bytes.includes("\\u");
+      const weight = Math.max(LARGE_BYTES, isNarrow ? bytes.length : likelyWeight(bytes.length));
+      const begin = (): void => {
+        this.release();
+        this.#release = workerMemory.hold(weight);
+      };
+      await workerMemory.whenRoom(weight, begin, { replacing: this.#release });
+    }
+    return new TextDecoder().decode(bytes);
+  }
+
+  release(): void {
+    this.#release?.();
+  }
+
+  /** One of no stated length needs room only once it proves large, and then all that it may take. */
+  async #read(body: ReadableStream<Uint8Array>): Promise<Buffer> {
+    const chunks: Uint8Array[] = [];
+    let length = 0;
+    for await (const chunk of body.values({ preventCancel: true })) {
+      length += chunk.byteLength;
+      checkSize(length);
+      if (length >= LARGE_BYTES && !this.#release) await this.#reserve(LIMITS.requestBytes);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+
+  #reserve(bytes: number): Promise<void> {
+    const begin = (): void => {
+      this.#release = workerMemory.hold(roomFor(bytes), () => this.#ended.resolve(undefined));
+    };
+    return workerMemory.whenRoom(roomFor(bytes), begin, { caller: this.#caller });
+  }
 }
 
 /**
- * Reads a request's text once there is room for it. Call it after the credential is checked. An async
- * function keeps all its variables while it waits, so `use` should not wait with a large text in one.
+ * Reads a request's text once there is room for it. The text is gone by the time of `use`. An async
+ * function keeps all its variables while it waits, so `use` should not wait with a large value in one.
  */
-export function withBody<T>(c: Context<AppEnv>, use: (text: string) => Promise<T>): Promise<T> {
+export function withBody<P, T>(
+  c: Context<AppEnv>,
+  sender: Principal,
+  parse: (text: string) => P,
+  use: (parsed: P) => Promise<T>,
+): Promise<T> {
   const { raw } = c.req;
-  const stated = c.req.header("transfer-encoding") ? undefined : c.req.header("content-length");
-  const body = stated === undefined ? raw.body : null;
-  if (body) {
-    const releases: (() => void)[] = [];
-    return readCounting(body, releases)
-      .then(use)
-      .finally(() => releases.pop()?.());
-  }
-  const bytes = Number(stated ?? 0);
-  checkSize(bytes);
-  return workerMemory.within(likelyWeight(bytes), () => raw.text().then(use));
+  const header = c.req.header("transfer-encoding") ? undefined : c.req.header("content-length");
+  const stated = header === undefined ? undefined : Number(header);
+  checkSize(stated ?? 0);
+  const isSmall = stated !== undefined && roomFor(stated) < LARGE_BYTES;
+  if (isSmall || !raw.body) return raw.text().then(parse).then(use);
+  const upload = new Upload(credentialId(sender));
+  return upload
+    .text(raw.body, stated)
+    .then(parse)
+    .then(use)
+    .finally(() => upload.release());
 }

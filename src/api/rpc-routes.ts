@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { countingQueries } from "../platform/counting.ts";
 import { bindingsOf } from "../platform/env.ts";
-import { answerJsonRpc } from "../platform/json-rpc-server.ts";
+import { answerJsonRpc, readRequests } from "../platform/json-rpc-server.ts";
 import type { Body } from "../platform/reply.ts";
 import { mostQueries, REQUEST_QUERIES } from "../protocol/databases.ts";
 import { TurnlogError } from "../protocol/errors.ts";
@@ -28,19 +28,23 @@ function batchRunner(dispatch: Dispatch, caller: Caller): (request: RpcRequest) 
   };
 }
 
+const parseParams = (text: string): unknown => (text === "" ? {} : parseJson(text));
+
 export const rpcRoutes = (dispatch: Dispatch) =>
   new Hono<AppEnv>()
     .post("/rpc/:method", async (c) => {
       const caller = await callerOf(c);
       const key = c.req.header("idempotency-key");
       return jsonResponse(
-        await withBody(c, (text) =>
-          dispatch(caller, c.req.param("method"), text === "" ? {} : parseJson(text), key),
+        await withBody(c, caller.principal, parseParams, (params) =>
+          dispatch(caller, c.req.param("method"), params, key),
         ),
       );
     })
     .post("/rpc", async (c) => {
-      const run = batchRunner(dispatch, await callerOf(c));
-      const reply = await withBody(c, (text) => answerJsonRpc(text, run));
+      const caller = await callerOf(c);
+      const reply = await withBody(c, caller.principal, readRequests, (requests) =>
+        answerJsonRpc(requests, batchRunner(dispatch, caller)),
+      );
       return reply === undefined ? c.body(null, 204) : jsonResponse(reply);
     });

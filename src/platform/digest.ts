@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { TurnlogError } from "../protocol/errors.ts";
 import { isObject, present } from "../protocol/json.ts";
+import { jsonPieces } from "./long-json.ts";
 
 /** Neither the order of an object's keys nor a null in place of a missing one changes a request. */
 function canonical(_key: string, value: unknown): unknown {
@@ -12,7 +13,9 @@ function canonical(_key: string, value: unknown): unknown {
 
 /** Tells a retry from another request that reuses its identity. */
 export function digestOf(request: unknown): string {
-  return createHash("sha256").update(JSON.stringify(request, canonical)).digest("hex").slice(0, 24);
+  const hash = createHash("sha256");
+  for (const piece of jsonPieces(request, canonical)) hash.update(piece);
+  return hash.digest("hex").slice(0, 24);
 }
 
 export function keyReused(): TurnlogError {

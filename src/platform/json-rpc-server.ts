@@ -1,11 +1,13 @@
 import { overLimit, TurnlogError } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
-import { parseJson } from "../protocol/json.ts";
+import { parseJson, withoutLongStrings } from "../protocol/json.ts";
 import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { utf8Length } from "../protocol/text.ts";
 import { noRoom, objectMemory, parsedWeightOf } from "./memory.ts";
 import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
+
+const OUTLINE_LENGTH = 1024;
 
 type Run = (request: RpcRequest) => Promise<Body>;
 
@@ -33,32 +35,42 @@ export function parseFrame(input: string | ArrayBuffer): unknown {
   return parseJson(typeof input === "string" ? input : new TextDecoder().decode(input));
 }
 
+/** Enough of a frame that has no room for it to be refused by its ids. */
+export const outlineOf = (input: string | ArrayBuffer): string | ArrayBuffer =>
+  typeof input === "string" && input.length <= LIMITS.requestBytes
+    ? withoutLongStrings(input, OUTLINE_LENGTH)
+    : input;
+
 export const weightOfFrame = (input: string | ArrayBuffer): number =>
   typeof input === "string" ? parsedWeightOf(input) : input.byteLength;
 
-/** For an object. A frame is in memory already, so one that finds no room cannot wait for it. */
-export function answerFrame(input: string | ArrayBuffer, run: Run): Promise<string | undefined> {
-  const weight = weightOfFrame(input);
-  if (!objectMemory.fits(weight)) return answerJsonRpc(input, () => Promise.reject(noRoom()));
-  return objectMemory.within(weight, () => answerJsonRpc(input, run));
-}
-
-/** Answers a JSON-RPC 2.0 request or batch. A batch runs in order. Undefined if no reply is owed. */
-export async function answerJsonRpc(
-  input: string | ArrayBuffer,
-  run: Run,
-): Promise<string | undefined> {
-  let frames: unknown;
+/** A JSON-RPC 2.0 request or batch, or else why the input is neither. */
+export function readRequests(input: string | ArrayBuffer): unknown {
   try {
-    frames = parseFrame(input);
+    const frames = parseFrame(input);
     if (Array.isArray(frames) && frames.length === 0)
       throw new TurnlogError("badRequest", "the batch is empty");
     if (Array.isArray(frames) && frames.length > LIMITS.batchCalls) {
       throw overLimit("batchCalls", LIMITS.batchCalls, "the number of calls in the batch");
     }
+    return frames;
   } catch (error) {
-    return errorFrame(null, toTurnlogError(error, {}));
+    return toTurnlogError(error, {});
   }
+}
+
+/** For an object. A frame is in memory already, so one that finds no room cannot wait for it. */
+export function answerFrame(input: string | ArrayBuffer, run: Run): Promise<string | undefined> {
+  const weight = weightOfFrame(input);
+  if (!objectMemory.makeRoom(weight))
+    return answerJsonRpc(readRequests(outlineOf(input)), () => Promise.reject(noRoom()));
+  const release = objectMemory.hold(weight);
+  return answerJsonRpc(readRequests(input), run).finally(release);
+}
+
+/** Answers what `readRequests` gave. A batch runs in order. Undefined if no reply is owed. */
+export async function answerJsonRpc(frames: unknown, run: Run): Promise<string | undefined> {
+  if (frames instanceof TurnlogError) return errorFrame(null, frames);
   if (!Array.isArray(frames)) return answerOne(frames, run);
   const replies: string[] = [];
   let room = FRAME_BYTES;

@@ -19,11 +19,14 @@ function keyRate({ TURNLOG_RATE_LIMIT, TURNLOG_LOCAL }: Env): number {
   return TURNLOG_LOCAL === "true" ? 0 : LIMITS.callsPerSecond;
 }
 
+export const credentialId = ({ kind, keyId, tokenId }: Principal): string =>
+  tokenId ?? keyId ?? kind;
+
 /** Counts a call in this isolate's memory, so it costs no I/O, and refuses one past the rate. */
-export function countCall(env: Env, { kind, keyId, tokenId }: Principal): void {
-  const max = keyRate(env) / (kind === "token" ? TOKENS_PER_KEY : 1);
+export function countCall(env: Env, principal: Principal): void {
+  const max = keyRate(env) / (principal.kind === "token" ? TOKENS_PER_KEY : 1);
   if (max === 0) return;
-  const credential = tokenId ?? keyId ?? kind;
+  const credential = credentialId(principal);
   const now = Date.now();
   const until = busyUntil.get(credential) ?? 0;
   // No call takes it this far ahead, so the clock has been set back.

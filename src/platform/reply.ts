@@ -2,7 +2,7 @@ import { overLimit } from "../protocol/errors.ts";
 import { toTurnlogError } from "../protocol/failure.ts";
 import { PAGE_LENGTH } from "../protocol/limits.ts";
 import { splitText } from "../protocol/text.ts";
-import { LARGE_BYTES, objectMemory, weightOf } from "./memory.ts";
+import { LARGE_BYTES, noRoom, objectMemory, type Release, weightOf } from "./memory.ts";
 
 /** A long text is encoded and written in slices, so that it is never in memory twice. */
 const WRITE_LENGTH = 256 * 1024;
@@ -47,15 +47,18 @@ export function rawArray(items: Iterable<string>): RawJson {
   );
 }
 
-function* piecesOf(result: object, end = "}"): Generator<string> {
+function piecesOf(result: object, end = "}"): Generator<string> {
   const entries = Object.entries(result);
-  const plain = JSON.stringify(
-    Object.fromEntries(entries.filter(([, value]) => !(value instanceof RawJson))),
-  );
-  let separator = plain === "{}" ? "" : ",";
-  yield plain.slice(0, -1);
-  for (const [key, value] of entries) {
-    if (!(value instanceof RawJson)) continue;
+  const isRaw = ([, value]: [string, unknown]): boolean => value instanceof RawJson;
+  const plain = JSON.stringify(Object.fromEntries(entries.filter((entry) => !isRaw(entry))));
+  return joined([plain.slice(0, -1)], entries.filter(isRaw), end);
+}
+
+/** It empties `start`, so that a long prompt is gone before a long context is read. */
+function* joined(start: string[], raw: [string, RawJson][], end: string): Generator<string> {
+  let separator = start[0] === "{" ? "" : ",";
+  yield start.pop() ?? "";
+  for (const [key, value] of raw) {
     yield `${separator}${JSON.stringify(key)}:`;
     yield* value.pieces;
     separator = ",";
@@ -68,9 +71,10 @@ export function encodeWhole(result: object): string {
   return [...piecesOf(result)].join("");
 }
 
-/** This kind of stream waits for the reader, and for the object's writes to be durable. */
+/** This kind of stream waits for the reader, and for the object's writes to be durable. It breaks when `ended` settles. */
 export function streamOf(
   pieces: Iterable<string> | AsyncIterable<string | Uint8Array>,
+  ended?: Promise<void>,
 ): ReadableStream<Uint8Array> {
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
@@ -91,6 +95,7 @@ export function streamOf(
     await writer.close();
   };
   pump().catch(() => undefined);
+  ended?.then(() => writer.abort(new Error(noRoom().message))).catch(() => undefined);
   return readable;
 }
 
@@ -107,29 +112,41 @@ function* gathered(pieces: Iterable<string>, length: number): Generator<string[]
   if (text) yield [text];
 }
 
-/** Holds room for each large piece while it is sent, and makes the next one only while there is room. */
-async function* paced(pieces: Iterable<string>, first: string[] = []): AsyncGenerator<string> {
+/**
+ * Makes each piece only while there is room. It holds room for its largest until it ends, since the
+ * generators that made that one may keep it.
+ */
+async function* paced(
+  pieces: Iterable<string>,
+  first: string[],
+  end: () => void,
+): AsyncGenerator<string> {
   const groups = gathered(pieces, LARGE_BYTES / 4);
-  for (
+  let room = LARGE_BYTES;
+  let release: Release | undefined;
+  try {
     let texts = first.length > 0 ? first.splice(0) : groups.next().value;
-    texts;
-    texts = groups.next().value
-  ) {
-    const weight = texts.reduce((sum, text) => sum + weightOf(text), 0);
-    const release = objectMemory.hold(weight);
-    try {
+    for (; texts; texts = groups.next().value) {
+      const weight = texts.reduce((sum, text) => sum + weightOf(text), 0);
+      if (weight > room) {
+        release?.();
+        [room, release] = [weight, objectMemory.hold(weight, end)];
+      }
       yield* texts;
-    } finally {
-      release();
+      await objectMemory.whenRoom(room, () => undefined, { replacing: release });
     }
-    // Waiting would keep a large piece in memory, with no room held for it.
-    if (weight < LARGE_BYTES) await objectMemory.whenRoom(LARGE_BYTES, () => undefined);
+  } finally {
+    release?.();
   }
 }
 
 /** For what a session reads from its storage. */
-export function storedStream(pieces: Iterable<string>): ReadableStream<Uint8Array> {
-  return streamOf(paced(pieces));
+export function storedStream(
+  pieces: Iterable<string>,
+  first: string[] = [],
+): ReadableStream<Uint8Array> {
+  const ended = Promise.withResolvers<void>();
+  return streamOf(paced(pieces, first, ended.resolve), ended.promise);
 }
 
 /** A call between objects carries 32 MiB, at two bytes a character; a stream has no limit. */
@@ -145,7 +162,7 @@ export function encode(result: object): Body {
   let first = "";
   for (let next = pieces.next(); !next.done; next = pieces.next()) {
     if (first.length + next.value.length >= PAGE_LENGTH)
-      return streamOf(paced(pieces, [first, next.value]));
+      return storedStream(pieces, [first, next.value]);
     first += next.value;
   }
   return first;
@@ -154,13 +171,13 @@ export function encode(result: object): Body {
 /** Streams a result with one more field at its end, whose JSON is made only after all the rest. */
 export function encodeWith(result: object, key: string, json: () => AsyncIterable<string>): Body {
   const pieces = piecesOf({ ...result, [key]: new RawJson([]) }, "");
-  return streamOf(
-    (async function* () {
-      yield* paced(pieces);
-      yield* json();
-      yield "}";
-    })(),
-  );
+  const ended = Promise.withResolvers<void>();
+  async function* all(): AsyncGenerator<string> {
+    yield* paced(pieces, [], ended.resolve);
+    yield* json();
+    yield "}";
+  }
+  return streamOf(all(), ended.promise);
 }
 
 /** Just under what a socket frame may hold; a larger one would vanish silently. */

@@ -41,6 +41,17 @@ export function countValues(text: string): number {
   return values;
 }
 
+/** The same JSON, but each string that is longer than `max` is empty. */
+export function withoutLongStrings(text: string, max: number): string {
+  let [kept, from] = ["", 0];
+  for (let start = text.indexOf('"'); start >= 0; ) {
+    const end = endOfString(text, start);
+    if (end - start > max) [kept, from] = [kept + text.slice(from, start + 1), end];
+    start = text.indexOf('"', end + 1);
+  }
+  return kept + text.slice(from);
+}
+
 /** Parses text from a caller. What it accepts survives `JSON.stringify` unchanged. */
 export function parseJson(text: string, limits: JsonLimits = LIMITS): unknown {
   const max = limits.jsonValues;

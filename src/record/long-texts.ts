@@ -60,7 +60,7 @@ export class LongTexts {
           : [text, data, hash, null, null],
       ];
     }
-    if (isPlain && hash === digestOf(JSON.stringify(spoken)))
+    if (isPlain && hash !== null && hash === digestOf(JSON.stringify(spoken)))
       return [["", data, hash, hash, [...text].length], { text: spoken, hash }];
     const start = { text, hash: this.#keep(seq, JSON.stringify(text)) };
     return [["", data, hash, start.hash, null], start];

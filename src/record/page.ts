@@ -1,4 +1,5 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
+import { LONG_LENGTH } from "../platform/long-json.ts";
 import { interpreted } from "../protocol/event-kinds.ts";
 import type { SessionEvent } from "../protocol/events.ts";
 import type { AssistantMessage, Message } from "../protocol/messages.ts";
@@ -73,7 +74,9 @@ export class Page {
     const event: SessionEvent = JSON.parse(json);
     const { seq, type, sessionId: _id, eventId, timestamp, payload, ...envelope } = event;
     this.#firstSeq = Math.min(this.#firstSeq, seq);
-    const [whole, others] = [payload, envelope].map((part) => ifItFits(JSON.stringify(part)));
+    const [whole, others] = [payload, envelope].map((part) =>
+      json.length >= LONG_LENGTH ? null : ifItFits(JSON.stringify(part)),
+    );
     const fits = whole && others;
     const [rest, hash] = this.#texts.cut(seq, fits ? whole : null);
     const extra = fits && others !== "{}" ? others : null;

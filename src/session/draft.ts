@@ -18,6 +18,8 @@ export interface Lease {
   offset: number;
   /** Bytes written to the open step. */
   stepLength: number;
+  /** By how many those bytes outnumber their characters, if they do. */
+  stepExtraBytes?: number;
   /** The open step's usage came in an event of its own, so its ending needs no estimate. */
   isStepCounted?: boolean;
   /** Something was written under it that the next attempt can build on. */
@@ -95,6 +97,8 @@ export class Draft {
   lease: Head["lease"];
   secrets: Head["secrets"];
   readonly #history: History;
+  /** A command asks for one message several times, and each reading parses it. */
+  #lastFound: Placed | undefined;
 
   readonly #transcript: Transcript = {
     get: (id) => this.find(id)?.message,
@@ -185,7 +189,8 @@ export class Draft {
   find(id: string): Placed | undefined {
     const changed = this.changes.get(id);
     if (changed) return changed;
-    const stored = this.#history.find(id);
+    if (this.#lastFound?.message.id !== id) this.#lastFound = this.#history.find(id);
+    const stored = this.#lastFound;
     return stored && stored.position < this.removedFrom ? stored : undefined;
   }
 

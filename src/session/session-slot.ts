@@ -90,7 +90,8 @@ export class SessionSlot {
 
   /** Runs a read of the session's content once the isolate has room for it. */
   reading<T>(read: () => T | Promise<T>): Promise<T> {
-    return objectMemory.within(this.session?.journal.pageWeight ?? 0, async () => read());
+    const journal = this.session?.journal;
+    return objectMemory.within(journal?.pageWeight ?? 0, async () => read(), journal);
   }
 
   /** Stores a session together with its first commit, or nothing. */

@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { expect, vi } from "vitest";
+import { connect } from "node:net";
+import { expect, onTestFinished, vi } from "vitest";
 import { WebSocket } from "ws";
 import {
   downloadFile,
@@ -10,6 +11,7 @@ import {
 } from "../../src/client/index.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { restoredCopy } from "./restored-copy.ts";
+import { figures } from "./setting.ts";
 
 // Loads that each do one kind of large thing in several sessions at once, and check the results.
 
@@ -21,6 +23,8 @@ interface Load {
   /** As long as a request allows. */
   text: string;
 }
+
+const PATIENTLY = { timeout: 300_000, interval: 500 };
 
 const each = (ids: string[], act) => Promise.all(ids.map(act));
 const create = (client, session_id) => client.call("session.create", { session_id });
@@ -49,21 +53,34 @@ const sentText = ({ events }) => events?.find(({ payload }) => payload.content)?
 
 /** One call on a socket of its own, repeated as a client should. */
 const callOnSocket = ({ url, key }, path, method, params) =>
-  vi.waitFor(
-    async () => {
-      const socket = new WebSocket(url + path, { headers: { authorization: `Bearer ${key}` } });
-      await once(socket, "open");
-      socket.send(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
-      const reply = await new Promise((resolve, reject) => {
-        socket.on("message", (data) => data.subarray(0, 30).includes('"id"') && resolve(data));
-        socket.on("close", reject);
-      }).finally(() => socket.terminate());
-      const { error, result } = JSON.parse(reply);
-      expect(error).toBeUndefined();
-      return result;
-    },
-    { timeout: 120_000, interval: 500 },
-  );
+  vi.waitFor(async () => {
+    const socket = new WebSocket(url + path, { headers: { authorization: `Bearer ${key}` } });
+    await once(socket, "open");
+    socket.send(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
+    const reply = await new Promise((resolve, reject) => {
+      socket.on("message", (data) => data.subarray(0, 30).includes('"id"') && resolve(data));
+      socket.on("close", reject);
+    }).finally(() => socket.terminate());
+    const { error, result } = JSON.parse(reply);
+    expect(error).toBeUndefined();
+    return result;
+  }, PATIENTLY);
+
+/** The text of the answer, repeated as a client should. */
+const fetchJson = (url, credential, path, body) =>
+  vi.waitFor(async () => {
+    const response = await fetch(url + path, {
+      method: "POST",
+      headers: { authorization: `Bearer ${credential}` },
+      body: JSON.stringify(body),
+    });
+    const text = await response.text();
+    expect([response.status, text.slice(0, 300).includes('"reason":"memory"')]).toEqual([
+      200,
+      false,
+    ]);
+    return text;
+  }, PATIENTLY);
 
 export const LOADS: Record<string, (load: Load) => Promise<unknown>> = {
   "the largest prompts, while viewers watch": ({ client, ids, text }) =>
@@ -121,23 +138,132 @@ export const LOADS: Record<string, (load: Load) => Promise<unknown>> = {
       expectText((await firstMessage(client, session_id)).text, text);
     }),
 
-  // A step stays in memory while it is written, and nothing makes one wait for another.
-  "the longest step": ({ client, ids, text }) =>
-    each(ids.slice(0, 1), async (id) => {
+  "the longest steps": async ({ client, ids, text }) => {
+    const isAscii = Buffer.byteLength(text) === text.length;
+    const delta = text.slice(0, 2_000_000);
+    const count = Math.floor((isAscii ? LIMITS.stepLength : LIMITS.unicodeLength) / 2_010_000);
+    const turns = await each(ids, async (id) => {
       const session_id = `${id}-step`;
       await create(client, session_id);
       const start = { session_id, prompt: { text: "Go" }, lease_ms: 900_000 };
       const { lease } = await client.call("turn.start", start);
-      const delta = text.slice(0, text.length / 8);
-      const count = Math.floor((8 * LIMITS.stepLength) / LIMITS.requestBytes);
-      for (let offset = 0; offset < count; offset++) {
-        const events = [{ type: "session.text.delta", payload: { delta } }];
+      const events = [{ type: "session.text.delta", payload: { delta } }];
+      for (let offset = 0; offset < count; offset++)
         await client.call("turn.append", { session_id, lease, offset, events });
-      }
-      await client.call("turn.complete", { session_id, lease, outcome: "succeeded" });
+      return { session_id, lease };
+    });
+    const expectReply = async ({ session_id }) => {
       const { messages } = await client.call("message.list", { session_id, type: "assistant" });
       expectText(messages[0].content[0].text, delta.repeat(count));
+    };
+    await each(turns, expectReply);
+    await each(turns, (turn) => client.call("turn.complete", { ...turn, outcome: "succeeded" }));
+    await each(turns, expectReply);
+  },
+
+  "the largest results of tools, for 20 viewers": ({ client, ids, text }) =>
+    each(ids.slice(0, 2), async (id) => {
+      const session_id = `${id}-tool`;
+      await create(client, session_id);
+      const start = { session_id, prompt: { text: "Go" }, lease_ms: 900_000 };
+      const { lease } = await client.call("turn.start", start);
+      const result = ({ events }) => events?.find(({ type }) => type === "session.tool.success");
+      const seen = Array.from({ length: 20 }, async () => {
+        const { payload } = await watch(client, session_id, { after: 0 }, result);
+        expectText(payload.content[0].text, text);
+      });
+      const events = [
+        { type: "session.tool.called", payload: { id: "call_1", name: "read", input: {} } },
+        {
+          type: "session.tool.success",
+          payload: { id: "call_1", content: [{ type: "text", text }] },
+        },
+      ];
+      await client.call("turn.append", { session_id, lease, offset: 0, events });
+      await client.call("turn.complete", { session_id, lease, outcome: "succeeded" });
+      await Promise.all(seen);
     }),
+
+  "a customer's two largest prompts, read back in every way": ({ service, client, ids, text }) =>
+    each(ids.slice(0, 2), async (id) => {
+      const session_id = `${id}-customer`;
+      const { token } = await client.call("token.create", { scope: "chat", profile: id });
+      const customer = new Turnlog({ url: service.url, token, retryMs: 600_000 });
+      await create(customer, session_id);
+      for (const message_id of ["msg_1", "msg_2"]) {
+        // The customer's view parses a message that has such a word.
+        const metadata = { error: true };
+        await customer.call("prompt.submit", { session_id, message_id, text, metadata });
+        await customer.call("session.interrupt", { session_id });
+      }
+      const batch = await fetchJson(service.url, token, "/rpc", [
+        { jsonrpc: "2.0", id: 1, method: "message.list", params: { session_id } },
+      ]);
+      const texts = await Promise.all([
+        JSON.parse(batch)[0].result.messages[0].text,
+        customer.call("session.export", { session_id }).then(({ messages }) => messages[0].text),
+        customer.call("event.list", { session_id }).then(sentText),
+        watch(customer, session_id, { after: 0 }, sentText),
+      ]);
+      for (const found of texts) expectText(found, text);
+    }),
+
+  "the largest runs of AG-UI": ({ service, client, ids, text }) =>
+    each(ids.slice(0, 2), async (id) => {
+      const threadId = `${id}-page`;
+      const messages = [{ id: "msg_1", role: "user", content: text }];
+      const agent = `${id}-agent`;
+      const run = () =>
+        fetchJson(service.url, service.key, `/ag-ui?agent=${agent}`, {
+          threadId,
+          runId: "1",
+          messages,
+        });
+      const finished = vi.waitFor(
+        async () => expect(await run()).toContain("RUN_FINISHED"),
+        PATIENTLY,
+      );
+      const turn = await vi.waitFor(async () => {
+        const claimed = await client.call("turn.claim", { agent, wait_ms: 20_000 });
+        expect(claimed.turn_id).not.toBeNull();
+        return claimed;
+      }, PATIENTLY);
+      expectText(turn.context[0].text, text);
+      await client.call("turn.complete", {
+        session_id: threadId,
+        lease: turn.lease,
+        outcome: "succeeded",
+      });
+      await finished;
+    }),
+
+  "others' calls, while readers and senders stall": async ({ service, client, ids, text }) => {
+    const { token } = await client.call("token.create", { scope: "chat", all_profiles: true });
+    const head = (line) =>
+      `${line} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer ${token}\r\n`;
+    const body = JSON.stringify({ session_id: ids[0] });
+    const requests = [
+      `${head("POST /rpc/prompt.submit")}content-length: ${LIMITS.requestBytes}\r\n\r\n${text.slice(100_000)}`,
+      `${head("POST /rpc/session.export")}content-length: ${body.length}\r\n\r\n${body}`,
+      `${head(`GET /sessions/${ids[0]}/events?after=0`)}\r\n`,
+      `${head(`GET /sessions/${ids[0]}/ws?after=0`)}connection: upgrade\r\nupgrade: websocket\r\nsec-websocket-version: 13\r\nsec-websocket-key: ${"A".repeat(22)}==\r\n\r\n`,
+    ];
+    const { hostname, port } = new URL(service.url);
+    const stalled = [...requests, ...requests, ...requests].map((request) => {
+      const socket = connect(Number(port), hostname).on("error", () => {});
+      socket.write(request);
+      return socket;
+    });
+    onTestFinished(() => stalled.forEach((socket) => void socket.destroy()));
+    for (const [index, length] of [1_000_000, 4_000_000, 4_000_000, text.length].entries()) {
+      const session_id = `beside-stalls-${index}`;
+      const start = Date.now();
+      await create(client, session_id);
+      await client.call("prompt.submit", { session_id, text: text.slice(0, length) });
+      expectText((await firstMessage(client, session_id)).text, text.slice(0, length));
+      figures("beside stalls", { length, ms: Date.now() - start });
+    }
+  },
 
   "requests of the most values": ({ client, ids }) =>
     each(ids, async (id) => {

@@ -11,14 +11,17 @@ const ids = Array.from({ length: IS_LONG ? 4 : 2 }, (_, n) => `large-${n}`);
 const LENGTH = LIMITS.requestBytes - 10_000;
 const ALL = Object.keys(LOADS);
 const ASCII = { kind: "16 MiB of ASCII", text: "x".repeat(LENGTH) };
-/** One such character makes a string take two bytes for each. */
-const WIDE = { kind: "16 MiB with a curly quote", text: `’${"x".repeat(LENGTH)}` };
+/** One such character makes a string take two bytes for each, and no piece of this one is without. */
+const WIDE = {
+  kind: "16 MiB with curly quotes",
+  text: `’${"x".repeat(9997)}`.repeat(Math.floor(LENGTH / 10_000)),
+};
 const RUNS = IS_LONG
   ? [
-      { ...ASCII, names: ALL },
-      { ...WIDE, names: ALL.slice(0, ALL.indexOf("the longest step") + 1) },
+      { ...WIDE, names: ALL },
+      { ...ASCII, names: ["the longest steps"] },
     ]
-  : [{ ...ASCII, names: ALL.slice(0, 2) }];
+  : [{ ...WIDE, names: ALL.slice(0, 2) }];
 
 describe.for(RUNS)("with $kind", ({ kind, text, names }) => {
   let service;

@@ -1,25 +1,15 @@
+import { isLongerThan } from "../../platform/long-json.ts";
 import { fileIdOf, filesPath, fileUri } from "../../protocol/file-references.ts";
 import type { AssistantMessage, Message, Part, ToolPart } from "../../protocol/messages.ts";
 import type { Answer, OpenRequest } from "../../protocol/state.ts";
-import { toPrompt } from "../../transcript/ag-ui/content.ts";
 import { type AgUiMessage, toAgUiMessages } from "../../transcript/ag-ui/messages.ts";
 import { attachedTo } from "../../transcript/attached.ts";
 import { plainError } from "../../transcript/customer/messages.ts";
 import { literal } from "../../transcript/markdown.ts";
 import { PAGE_TOOL, pageResult } from "../../transcript/page.ts";
 import { isOpenTool, toolInput, toolPart } from "../../transcript/parts.ts";
-import { HISTORY_LENGTH, type Thread } from "./thread.ts";
-
-/** What is left of a message that has no room. */
-const SHORT_LENGTH = 10_000;
-
-function shortened(message: AgUiMessage): AgUiMessage {
-  if (message.role === "activity" || message.content === undefined) return message;
-  const { text, files } = toPrompt(message.content);
-  const cut = text.length > SHORT_LENGTH ? `${text.slice(0, SHORT_LENGTH).toWellFormed()}…` : text;
-  const notes = files.map(({ name, mime }) => `[file: ${name ?? mime}]`);
-  return { ...message, content: [cut, ...notes].filter(Boolean).join("\n") };
-}
+import { HISTORY_LENGTH, shortened } from "./long-messages.ts";
+import type { Thread } from "./thread.ts";
 
 /** A page that saw its call without the result that it has sent would run the tool again. */
 function withAnswer(part: Part, answers: Answer[]): Part {
@@ -102,7 +92,7 @@ export class PageView {
 
   /** As it can be sent in one event. */
   fitted(message: AgUiMessage, room = HISTORY_LENGTH): AgUiMessage {
-    return JSON.stringify(message).length > room ? shortened(message) : message;
+    return isLongerThan(message, room) ? shortened(message) : message;
   }
 
   /** The newest of these messages that a page has room for. */

@@ -76,6 +76,8 @@ async function answer(
     const view = new PageView(thread, caller.origin(), (await call("file.pass")).pass);
     const run = { input, principal, call, thread, view };
     const written = await write(run);
+    // The run may last long, and what it brought is stored.
+    [input.prompts, input.results, input.resume] = [[], [], []];
     caller.signal.addEventListener("abort", () => thread.close());
     return respond(runEvents(run, written));
   } catch (error) {
@@ -92,10 +94,14 @@ export const agUiRoutes = (dispatch: Dispatch) =>
     const sender = await callerOf(c);
     const caller = { ...sender, principal: asCustomer(sender.principal) };
     const agent = c.req.query("agent") || undefined;
-    return withBody(c, (text) => {
-      const credit = { bytes: likelyWeight(text.length) };
-      return answer(dispatch, caller, readInput(parseJson(text)), agent, credit).finally(() => {
+    const credit = { bytes: 0 };
+    const parse = (text: string): RunInput => {
+      credit.bytes = likelyWeight(text.length);
+      return readInput(parseJson(text));
+    };
+    return withBody(c, sender.principal, parse, (input) =>
+      answer(dispatch, caller, input, agent, credit).finally(() => {
         credit.bytes = 0;
-      });
-    });
+      }),
+    );
   });

@@ -1,5 +1,7 @@
 import { type Credit, Follower, type Frame } from "../../api/follower.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
+import { lengthOf } from "../../platform/long-json.ts";
+import { likelyWeight } from "../../platform/memory.ts";
 import { Waiters } from "../../platform/waiting.ts";
 import { noSession, TurnlogError } from "../../protocol/errors.ts";
 import { isDelta } from "../../protocol/event-kinds.ts";
@@ -10,13 +12,8 @@ import type { MethodName, Result } from "../../protocol/methods/index.ts";
 import type { SessionState, TurnState } from "../../protocol/state.ts";
 import { CLOSE, type Snapshot } from "../../protocol/subscription.ts";
 import { fold } from "../../transcript/fold.ts";
-import { MemoryTranscript } from "../../transcript/transcript.ts";
+import { HISTORY_LENGTH, PageTranscript } from "./long-messages.ts";
 
-/**
- * How much history a page gets, in characters of JSON. AG-UI's client takes 10 MB in one event, and
- * sends all that it has with each request.
- */
-export const HISTORY_LENGTH = 4 * 1024 * 1024;
 const PAGE_MESSAGES = 2000;
 
 /** Calls a method on the thread's session, as whoever sent the run. */
@@ -36,7 +33,7 @@ export class Thread {
   seq: number;
   readonly #follower: Follower;
   readonly #frames: AsyncGenerator<Frame | undefined>;
-  readonly #transcript: MemoryTranscript;
+  readonly #transcript: PageTranscript;
   readonly #arrivals = new Waiters();
   #unread: SessionEvent[] = [];
   #read = 0;
@@ -52,7 +49,7 @@ export class Thread {
     this.seq = seq;
     this.#follower = follower;
     this.#frames = frames;
-    this.#transcript = new MemoryTranscript(messages);
+    this.#transcript = new PageTranscript(messages);
   }
 
   /** Rejects if the session is absent. */
@@ -69,16 +66,17 @@ export class Thread {
       if (first?.method !== "snapshot") throw endingOf(follower.closeCode, sessionId);
       const thread = new Thread(follower, frames, first.params);
       let cursor = first.params.next_cursor;
-      let length = JSON.stringify(first.params.messages).length;
+      let length = lengthOf(first.params.messages);
       while (cursor !== null && length < HISTORY_LENGTH) {
         const page: Result<"message.list"> = await call("message.list", {
           cursor,
           limit: PAGE_MESSAGES,
         });
         thread.#transcript.prepend(page.messages.toReversed());
-        length += JSON.stringify(page.messages).length;
+        length += lengthOf(page.messages);
         cursor = page.next_cursor;
       }
+      follower.keep(likelyWeight(lengthOf(thread.messages)));
       return thread;
     } catch (error) {
       follower.close();
@@ -131,10 +129,9 @@ export class Thread {
   }
 
   async #receive(): Promise<void> {
-    this.#isReceiving = true;
+    [this.#isReceiving, this.#unread, this.#read] = [true, [], 0];
     try {
       this.#unread = await this.#nextEvents();
-      this.#read = 0;
     } catch (error) {
       this.#failure = error;
     }

@@ -109,8 +109,7 @@ export const opencodeRoutes = (dispatch: Dispatch) =>
     .post("/api/experimental/session/import", async (c) => {
       const caller = await callerOf(c);
       const key = c.req.header("idempotency-key");
-      const { session_id } = await withBody(c, (text) => {
-        const body = parseJson(text);
+      const { session_id } = await withBody(c, caller.principal, parseJson, (body) => {
         const { info, messages } = readHistory(body);
         const location = (isObject(body) && body.location) || info.location;
         const params = { info: { ...info, location }, messages };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isLongerThan } from "../../platform/long-json.ts";
 import type { SessionHeader } from "../../protocol/backup-records.ts";
 import { sessionRecord } from "../../protocol/backup-records.ts";
 import { badParam, overLimit, TurnlogError } from "../../protocol/errors.ts";
@@ -89,7 +90,7 @@ export function checkPage({ messages }: Journal, draft: Draft): void {
     if (stored !== undefined && stored !== position && stored < draft.removedFrom) {
       throw new TurnlogError("badParams", `the message id "${id}" appears twice`);
     }
-    if (stored === position && JSON.stringify(message).length > LIMITS.lineLength) {
+    if (stored === position && isLongerThan(message, LIMITS.lineLength)) {
       throw overLimit("lineLength", LIMITS.lineLength, `the message "${id}"`);
     }
   }

@@ -1,3 +1,4 @@
+import { jsonPieces } from "../../platform/long-json.ts";
 import type { Principal } from "../../protocol/access.ts";
 import { noSession, overLimit, TurnlogError } from "../../protocol/errors.ts";
 import { present } from "../../protocol/json.ts";
@@ -10,6 +11,7 @@ import { checkNotSquatted } from "../creation/repeat.ts";
 import type { Draft } from "../draft.ts";
 import { once } from "../idempotency.ts";
 import type { SessionSlot } from "../session-slot.ts";
+import { checkUnicodeLength, sizeOf } from "../store/message-size.ts";
 import { seqOfEventId, writeStorageEvents } from "../turn/caller-events.ts";
 import { updateContent } from "../turn/content.ts";
 import { requireWriter } from "../turn/lease.ts";
@@ -70,9 +72,11 @@ function checkEventIds(draft: Draft, ids: string[], stored: Set<string>): void {
 /** Only a message that grows over several requests can pass the limit. */
 function checkGrowth(draft: Draft): void {
   for (const { position, message } of draft.changes.values()) {
-    if (position <= draft.base.seq && JSON.stringify(message).length > LIMITS.stepLength) {
-      throw overLimit("stepLength", LIMITS.stepLength, `the message "${message.id}"`);
-    }
+    if (position > draft.base.seq) continue;
+    const size = sizeOf(jsonPieces(message));
+    const what = `the message "${message.id}"`;
+    if (size.characters > LIMITS.stepLength) throw overLimit("stepLength", LIMITS.stepLength, what);
+    checkUnicodeLength(size, what);
   }
 }
 

@@ -1,3 +1,4 @@
+import { rewritten } from "../../platform/long-json.ts";
 import { eventForCustomer, mayDifferForCustomer } from "../../transcript/customer/events.ts";
 import { messageForCustomer } from "../../transcript/customer/messages.ts";
 import { stateForCustomer } from "../../transcript/customer/state.ts";
@@ -23,13 +24,13 @@ const MAY_DIFFER = /"(hidden|error|native|system|skills?|synthetic|compaction|ra
 function shownRow(row: StoredMessage): StoredMessage[] {
   if (!MAY_DIFFER.test(row.body)) return [row];
   const message = messageForCustomer(parsed(row));
-  return message ? [{ ...row, body: JSON.stringify(message) }] : [];
+  return message ? [{ ...row, body: rewritten(row.body, message) }] : [];
 }
 
 function shownLine(line: Line): Line {
   if (!mayDifferForCustomer(line.type, line.json)) return line;
   const event = eventForCustomer(JSON.parse(line.json));
-  return { seq: line.seq, type: event.type, json: JSON.stringify(event) };
+  return { seq: line.seq, type: event.type, json: rewritten(line.json, event) };
 }
 
 export function runForCustomer(run: Run): Run {

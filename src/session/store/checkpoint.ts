@@ -84,6 +84,11 @@ export interface Counters extends Pick<Head, "seq" | "lease"> {
   tail: number;
 }
 
+export function headOf({ state, epoch, secrets, counters, lifecycle }: Checkpoint): Head {
+  const { seq, lease } = counters;
+  return { state, epoch, secrets, seq, lease, restoredAt: lifecycle.restored?.at };
+}
+
 /** The session as of one `seq`. Waking replays only what came after it. */
 export interface Checkpoint extends Pick<Head, "state" | "epoch" | "secrets"> {
   lifecycle: Lifecycle;

@@ -1,4 +1,5 @@
 import type { Env } from "../../platform/env.ts";
+import { LONG_LENGTH } from "../../platform/long-json.ts";
 import { likelyWeight } from "../../platform/memory.ts";
 import {
   hasSchema,
@@ -14,11 +15,11 @@ import { PAGE_LENGTH } from "../../protocol/limits.ts";
 import type { SessionInfo } from "../../protocol/state.ts";
 import { estimateContext } from "../../transcript/estimate.ts";
 import { Draft, type Head, type History } from "../draft.ts";
-import type { Checkpoint, Counters, Lifecycle } from "./checkpoint.ts";
+import { type Checkpoint, type Counters, headOf, type Lifecycle } from "./checkpoint.ts";
 import { Files } from "./files.ts";
 import { upgradeToFormat2 } from "./format-2.ts";
 import type { Addition } from "./log.ts";
-import { Log, type Run, runsOf } from "./log.ts";
+import { Log, type Row, runsOf } from "./log.ts";
 import { Messages, parsed } from "./messages.ts";
 import initial from "./migrations/0000_initial.sql";
 import type { Amendment, LogStart } from "./next-checkpoint.ts";
@@ -34,6 +35,7 @@ import * as tables from "./schema.ts";
 import { fitsInline, Spill } from "./spill.ts";
 import type { AfterCommit } from "./transaction.ts";
 import { atomically } from "./transaction.ts";
+import { Unsaved } from "./unsaved.ts";
 import { Values } from "./values.ts";
 
 /** A session that is smaller never waits for room in memory. */
@@ -60,6 +62,7 @@ export class Journal {
   /** As the tenant's meter last gave it, which it does as each turn starts. 0 without budgets. */
   tenantTokenPrice = 0;
   readonly #env: Env;
+  readonly #unsaved = new Unsaved(() => this.#replay(this.#current.counters.seq).changes);
   /** The last checkpoint, with the state and counters of the last commit. */
   #current!: Checkpoint;
 
@@ -90,7 +93,7 @@ export class Journal {
     const spill = new Spill(this.#db);
     this.#spill = spill;
     this.log = new Log(this.#db, spill);
-    this.messages = new Messages(this.#db, spill);
+    this.messages = new Messages(this.#db, spill, this.#unsaved);
     this.values = new Values(storage.kv, spill);
     this.files = new Files(this.#db);
     this.receipts = new Receipts(this.#db, spill, this.values);
@@ -122,9 +125,7 @@ export class Journal {
   }
 
   get head(): Head {
-    const { state, epoch, secrets, counters, lifecycle } = this.#current;
-    const { seq, lease } = counters;
-    return { state, epoch, secrets, seq, lease, restoredAt: lifecycle.restored?.at };
+    return headOf(this.#current);
   }
 
   /** How many messages lists count. */
@@ -163,7 +164,7 @@ export class Journal {
   }
 
   /** Gives the rows that it added to the log. */
-  commit(draft: Draft, amendment?: Amendment): Run[] {
+  commit(draft: Draft, amendment?: Amendment): Row[] {
     const last = this.#current;
     const moves = draft.events.length > 0 || draft.lease !== last.counters.lease || amendment;
     const hasSideWrites = draft.receipts.size + draft.values.size > 0;
@@ -179,14 +180,15 @@ export class Journal {
       return rows;
     }
     const [only] = rows.length === 1 && !hasSideWrites ? rows : [];
-    const isOneStatement = only !== undefined && fitsInline(only.body);
-    if (isOneStatement && only.deltas === draft.events.length) {
-      this.log.appendDeltas(only, addition.counters);
+    const body = only?.body;
+    const isOneStatement = typeof body === "string" && fitsInline(body);
+    if (isOneStatement && only?.deltas === draft.events.length) {
+      this.log.appendDeltas({ ...only, body }, addition.counters);
     } else {
       this.#storeEvents(draft, addition, next, isOneStatement);
     }
-    this.messages.hold(draft.changes);
     this.#current = next;
+    this.#hold(draft);
     return rows;
   }
 
@@ -201,7 +203,7 @@ export class Journal {
       this.values.put("checkpoint", next);
     });
     this.log.forget();
-    this.messages.forget();
+    this.#unsaved.clear();
     this.receipts.cached.clear();
     this.#current = next;
   }
@@ -237,18 +239,28 @@ export class Journal {
     }
   }
 
-  #wake(): void {
-    const { sealed, ...checkpoint } = this.values.get("checkpoint") as Checkpoint & {
-      sealed?: Sealed;
-    };
-    const secrets = sealed && unseal<Head["secrets"]>(this.#env, sealed);
-    this.#current = { ...checkpoint, secrets: secrets ?? checkpoint.secrets };
+  #hold({ changes }: Draft): void {
+    const { lease, tail } = this.#current.counters;
+    this.#unsaved.hold(changes, Math.max(lease?.stepLength ?? 0, tail) >= LONG_LENGTH);
+  }
+
+  get #checkpoint(): Checkpoint & { sealed?: Sealed } {
+    return this.values.get("checkpoint") as Checkpoint;
+  }
+
+  /** Folds what was logged after the last checkpoint, up to a `seq`. */
+  #replay(through: number, checkpoint = this.#checkpoint): Draft {
+    const history = { ...this.#history, find: (id: string) => this.messages.findSaved(id) };
+    const draft = new Draft(headOf(checkpoint), history, Date.now());
     for (const events of this.log.tail(checkpoint.counters.seq)) {
-      const draft = this.draft();
-      for (const event of events) draft.apply(event);
-      this.messages.hold(draft.changes);
-      this.#current = { ...this.#current, state: draft.state };
+      for (const event of events) if (event.seq <= through) draft.apply(event);
     }
+    return draft;
+  }
+
+  #wake(): void {
+    const { sealed, ...checkpoint } = this.#checkpoint;
+    const secrets = sealed && unseal<Head["secrets"]>(this.#env, sealed);
     const later = [
       JSON.parse(this.log.lastCounters() ?? "null"),
       this.values.get<Counters>("counters"),
@@ -257,6 +269,13 @@ export class Journal {
       (a: Counters, b?: Counters) => (b && b.commit > a.commit ? b : a),
       checkpoint.counters,
     );
-    this.#current = { ...this.#current, counters };
+    const draft = this.#replay(Number.POSITIVE_INFINITY, checkpoint);
+    this.#current = {
+      ...checkpoint,
+      secrets: secrets ?? checkpoint.secrets,
+      state: draft.state,
+      counters,
+    };
+    this.#hold(draft);
   }
 }

@@ -1,6 +1,8 @@
 import { overLimit } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { utf8Length } from "../../protocol/text.ts";
 import type { Draft } from "../draft.ts";
+import { type Size, sizeOf } from "./message-size.ts";
 import type { Values } from "./values.ts";
 
 // How a value that is larger than a request comes in: as a line of JSON that several calls each bring
@@ -12,13 +14,20 @@ const sliceName = (index: number): string => `line:${index}`;
 interface Held {
   slices: number;
   length: number;
+  bytes: number;
 }
 
-const NOTHING: Held = { slices: 0, length: 0 };
+const NOTHING: Held = { slices: 0, length: 0, bytes: 0 };
 
 /** How much of an unfinished line has come. */
 export function heldLength(values: Values): number {
   return values.get<Held>(HELD)?.length ?? 0;
+}
+
+/** Of the unfinished line, once this text is added to it. */
+export function sizeWith(values: Values, text: string): Size {
+  const { length: characters, bytes } = values.get<Held>(HELD) ?? NOTHING;
+  return sizeOf([text], { bytes, characters });
 }
 
 /** Gives the lines that this text ends, and has the draft keep what follows them. Once for each draft. */
@@ -37,7 +46,11 @@ export function takeLines(values: Values, draft: Draft, text: string): string[] 
   }
   if (rest !== "") {
     draft.values.set(sliceName(held.slices), rest);
-    draft.values.set(HELD, { slices: held.slices + 1, length: held.length + rest.length });
+    draft.values.set(HELD, {
+      slices: held.slices + 1,
+      length: held.length + rest.length,
+      bytes: held.bytes + utf8Length(rest),
+    });
   }
   return lines;
 }

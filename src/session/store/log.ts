@@ -1,5 +1,6 @@
 import { and, desc, eq, gt, gte, lt, lte, sql } from "drizzle-orm";
 import { lazy } from "../../platform/lazy.ts";
+import { type LongJson, toJson } from "../../platform/long-json.ts";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
 import { interpreted, isDelta } from "../../protocol/event-kinds.ts";
 import type { SessionEvent } from "../../protocol/events.ts";
@@ -47,7 +48,8 @@ export function countOf({ body }: Run): number {
   return count;
 }
 
-export type Row = Run & { folds: number };
+/** A run as it is stored. A long event has a row of its own. */
+export type Row = Omit<Run, "body"> & { folds: number; body: string | LongJson };
 
 /** What one commit adds to the log. */
 export interface Addition {
@@ -60,9 +62,12 @@ export interface Addition {
 export function runsOf(events: SessionEvent[]): Row[] {
   const runs: Row[] = [];
   for (const event of events) {
-    const json = JSON.stringify(event);
+    const json = toJson(event);
     let run = runs.at(-1);
-    if (run && run.body.length + SEPARATOR.length + json.length <= INLINE_LENGTH) {
+    if (
+      typeof run?.body === "string" &&
+      run.body.length + SEPARATOR.length + json.length <= INLINE_LENGTH
+    ) {
       run.body += SEPARATOR + json;
     } else {
       run = { seq: 0, deltas: 0, folds: 0, body: json };
@@ -139,7 +144,7 @@ export class Log {
    * Stores a commit of nothing but deltas, in one statement. It joins the row before if that is
    * small, since a row is billed again when it is dropped.
    */
-  appendDeltas(row: Row, counters: string): void {
+  appendDeltas(row: Row & Run, counters: string): void {
     const { seq, deltas, body } = row;
     const last = this.#growing;
     const length = (last?.length ?? GROWING_LENGTH) + body.length;

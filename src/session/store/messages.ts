@@ -1,14 +1,16 @@
 import { and, desc, eq, gt, gte, lt, sql } from "drizzle-orm";
 import { lazy } from "../../platform/lazy.ts";
+import { toJson } from "../../platform/long-json.ts";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { estimateTokens } from "../../transcript/estimate.ts";
 import { isCounted, metadataOf } from "../../transcript/parts.ts";
 import { MAX_PINNED } from "../../transcript/summary/pinned.ts";
-import type { Change, Draft, Placed } from "../draft.ts";
+import type { Draft, Placed } from "../draft.ts";
 import { messages, receipts } from "./schema.ts";
 import { AFTER, LIMIT, type Spill } from "./spill.ts";
 import type { AfterCommit } from "./transaction.ts";
+import type { Unsaved } from "./unsaved.ts";
 
 export interface StoredMessage {
   position: number;
@@ -45,7 +47,7 @@ const ofType = sql`(${TYPE} is null or ${messages.type} = ${TYPE})`;
 export class Messages {
   readonly #db: ObjectDatabase;
   readonly #spill: Spill;
-  readonly #unsaved = new Map<string, Change>();
+  readonly #unsaved: Unsaved;
   readonly #rows = () => {
     const { position, id, type, changed, body } = messages;
     return this.#db.select({ position, id, type, changed, body }).from(messages);
@@ -121,14 +123,18 @@ export class Messages {
       .prepare(),
   );
 
-  constructor(db: ObjectDatabase, spill: Spill) {
+  constructor(db: ObjectDatabase, spill: Spill, unsaved: Unsaved) {
+    this.#unsaved = unsaved;
     this.#db = db;
     this.#spill = spill;
   }
 
   find(id: string): Placed | undefined {
-    const unsaved = this.#unsaved.get(id);
-    if (unsaved) return unsaved;
+    return this.#unsaved.get(id) ?? this.findSaved(id);
+  }
+
+  /** As of the last checkpoint. */
+  findSaved(id: string): Placed | undefined {
     const row = this.#byId().get({ id });
     return row && { position: row.position, message: JSON.parse(this.#spill.load(row.body)) };
   }
@@ -142,8 +148,12 @@ export class Messages {
     const batch = (after: number, limit: number): StoredMessage[] =>
       this.#ordered[order]().all({ after, limit, type: type ?? null });
     for (const row of this.#spill.scan(from, batch, ({ position }) => position)) {
-      const unsaved = this.#unsaved.get(row.id);
-      yield unsaved ? { ...row, body: JSON.stringify(unsaved.message) } : row;
+      if (this.#unsaved.has(row.id)) {
+        // The saved text goes first, so that a long step is not in memory three times.
+        row.body = "";
+        row.body = JSON.stringify(this.#unsaved.get(row.id)?.message);
+      }
+      yield row;
     }
   }
 
@@ -193,15 +203,11 @@ export class Messages {
   /** By how much the unsaved changes raise the number of messages that lists count. */
   unsavedCount(): number {
     let added = 0;
-    for (const [id, { message }] of this.#unsaved) {
+    for (const { message } of this.#unsaved.all()) {
+      const { id } = message;
       added += Number(isCounted(message)) - (this.#byId().get({ id })?.counted ?? 0);
     }
     return added;
-  }
-
-  /** Keeps changes in memory until the next `save`. */
-  hold(changes: Map<string, Change>): void {
-    for (const [id, change] of changes) this.#unsaved.set(id, change);
   }
 
   /** Writes what is held, then the draft's changes. `heldLength` is the size of what was held. */
@@ -210,16 +216,18 @@ export class Messages {
     afterCommit: AfterCommit,
   ): Totals & { heldLength: number } {
     let [counted, tokens, heldLength] = [0, 0, 0];
+    const held = this.#unsaved
+      .all()
+      .filter(({ position, message }) => position < removedFrom && !changes.has(message.id));
     for (const gone of Number.isFinite(removedFrom) ? this.#remove(removedFrom, seq) : []) {
       counted -= gone.counted;
       tokens -= gone.tokens;
     }
-    const held = [...this.#unsaved].filter(([, { position }]) => position < removedFrom);
-    for (const { position, seq: changed, message } of new Map([...held, ...changes]).values()) {
+    for (const { position, seq: changed, message } of [...held, ...changes.values()]) {
       const { id, type } = message;
       const old = position <= base.seq ? this.#byId().get({ id }) : undefined;
       this.#spill.free(old?.body);
-      const json = JSON.stringify(message);
+      const json = toJson(message);
       const isSummary = Number(message.type === "compaction" && message.status === "completed");
       const own = { counted: Number(isCounted(message)), tokens: estimateTokens(message) };
       const body = this.#spill.store(json);
@@ -228,13 +236,8 @@ export class Messages {
       tokens += own.tokens - (old?.tokens ?? 0);
       if (this.#unsaved.has(id)) heldLength += json.length;
     }
-    afterCommit(() => this.forget());
+    afterCommit(() => this.#unsaved.clear());
     return { counted, tokens, heldLength };
-  }
-
-  /** Drops what is held. */
-  forget(): void {
-    this.#unsaved.clear();
   }
 
   /** A removed id keeps a receipt, so that a late retry of its append does not bring it back. */

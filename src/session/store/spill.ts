@@ -1,6 +1,8 @@
 import { between, sql } from "drizzle-orm";
+import type { LongJson } from "../../platform/long-json.ts";
+import { forgetLastMatch } from "../../platform/memory.ts";
 import type { ObjectDatabase } from "../../platform/object-database.ts";
-import { splitText } from "../../protocol/text.ts";
+import { clip } from "../../protocol/text.ts";
 import { pieces } from "./schema.ts";
 
 /** Reading a batch of rows must stay small, so longer text goes to the side. */
@@ -32,11 +34,12 @@ export class Spill {
     return this.#longest;
   }
 
-  store(json: string): string {
-    if (fitsInline(json)) return json;
-    if (json.length > PIECE_LENGTH) this.#longest = Math.max(this.longest, json.length);
+  store(json: string | LongJson): string {
+    if (typeof json === "string" && fitsInline(json)) return json;
+    const { length } = json;
+    if (length > PIECE_LENGTH) this.#longest = Math.max(this.longest, length);
     const ids = Array.from(
-      splitText(json, PIECE_LENGTH),
+      fullPieces(typeof json === "string" ? [json] : json),
       (text) => this.#db.insert(pieces).values({ text }).returning({ id: pieces.id }).get().id,
     );
     return `@${ids[0]}-${ids.at(-1)}`;
@@ -44,6 +47,7 @@ export class Spill {
 
   load(cell: string): string {
     if (!isSpilled(cell)) return cell;
+    forgetLastMatch();
     const rows = this.#db
       .select({ text: pieces.text })
       .from(pieces)
@@ -82,6 +86,19 @@ export class Spill {
 
 export function fitsInline(json: string): boolean {
   return json.length <= INLINE_LENGTH;
+}
+
+/** The same text, in pieces of which only the last is short. */
+function* fullPieces(texts: Iterable<string>): Generator<string> {
+  let rest = "";
+  for (const text of texts) {
+    for (rest += text; rest.length > PIECE_LENGTH; ) {
+      const piece = clip(rest, PIECE_LENGTH);
+      yield piece;
+      rest = rest.slice(piece.length);
+    }
+  }
+  yield rest;
 }
 
 function isSpilled(cell: string): boolean {

@@ -16,7 +16,8 @@ import { requestDigest } from "../idempotency.ts";
 import type { LiveSession } from "../live-session.ts";
 import type { SessionSlot } from "../session-slot.ts";
 import type { ImportOrigin } from "../store/checkpoint.ts";
-import { heldLength, takeLines } from "../store/line-buffer.ts";
+import { heldLength, sizeWith, takeLines } from "../store/line-buffer.ts";
+import { checkUnicodeLength } from "../store/message-size.ts";
 import { exportOf } from "./export.ts";
 import {
   exportedSettings,
@@ -108,10 +109,12 @@ function takeSlice(
   const { values } = session.journal;
   const held = heldLength(values);
   if (at > held) throw badParam("slice.at", `expected ${held} or less`);
+  const unseen = text.slice(held - at);
+  checkUnicodeLength(sizeWith(values, unseen), "one message");
   const next = { ...origin };
   session.commit(
     (draft) => {
-      const messages = takeLines(values, draft, text.slice(held - at)).map((line) =>
+      const messages = takeLines(values, draft, unseen).map((line) =>
         judged(message, parseLine(line), "messages[0]"),
       );
       messages.forEach(fillMessage);

@@ -1,13 +1,14 @@
+import { jsonPieces } from "../../platform/long-json.ts";
 import type { ContentInputs } from "../../protocol/content-events.ts";
 import { badParam, overLimit, TurnlogError } from "../../protocol/errors.ts";
 import { isDelta, JOINABLE_TYPES } from "../../protocol/event-kinds.ts";
 import { type AdmittedEvent, isContentEvent, type TurnEvent } from "../../protocol/events.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { utf8Length } from "../../protocol/text.ts";
 import { proseKind } from "../../transcript/fold-assistant.ts";
 import { isOpenTool } from "../../transcript/parts.ts";
 import type { Draft } from "../draft.ts";
+import { checkUnicodeLength, sizeOf } from "../store/message-size.ts";
 import { respellEvent } from "../transfer/respell.ts";
 import { extraFields, writeCustom } from "./caller-events.ts";
 import { writeCompactionEvent } from "./compaction.ts";
@@ -134,11 +135,18 @@ function write(draft: Draft, event: AdmittedEvent, extra: JsonObject | undefined
 
 function countTowardsStep(draft: Draft, { type, payload }: AdmittedEvent): void {
   if (!draft.lease || !/^session\.(text|reasoning|tool)\.(?!progress)/.test(type)) return;
-  const length = utf8Length(JSON.stringify(isDelta(type) ? payload.delta : payload));
-  draft.lease = { ...draft.lease, stepLength: draft.lease.stepLength + length };
-  if (draft.lease.stepLength > LIMITS.stepLength) {
+  const { stepLength, stepExtraBytes = 0 } = draft.lease;
+  const before = { bytes: stepLength, characters: stepLength - stepExtraBytes };
+  const size = sizeOf(jsonPieces(isDelta(type) ? payload.delta : payload), before);
+  const { bytes, characters } = size;
+  draft.lease = {
+    ...draft.lease,
+    stepLength: bytes,
+    stepExtraBytes: bytes - characters || undefined,
+  };
+  if (bytes > LIMITS.stepLength)
     throw overLimit("stepLength", LIMITS.stepLength, "the content of one step");
-  }
+  checkUnicodeLength(size, "the content of one step");
 }
 
 const PROGRESS =

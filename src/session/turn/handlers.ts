@@ -1,5 +1,6 @@
 import { isOffering } from "../../inbox/offer.ts";
 import { wakeAgent } from "../../inbox/wake-up.ts";
+import { isLongerThan } from "../../platform/long-json.ts";
 import type { Reply } from "../../platform/reply.ts";
 import { rawArray } from "../../platform/reply.ts";
 import { checkAgent } from "../../protocol/access.ts";
@@ -39,7 +40,7 @@ function withContext(
   if (max == null) return { ...turn, context: isWanted === false ? none : contextJson(view) };
   const context = isWanted === false ? none : contextWithin(view, max);
   const { id, type, time } = turn.prompt;
-  const isLong = JSON.stringify(turn.prompt).length > max;
+  const isLong = isLongerThan(turn.prompt, max);
   const omitted = [
     ...(context ? [] : ["context" as const]),
     ...(isLong ? ["prompt" as const] : []),

@@ -126,7 +126,13 @@ export function startStep(
       { ...filled, textBefore: step ? replyLength(draft) : undefined },
       extra,
     );
-    draft.lease &&= { ...draft.lease, stepLength: 0, isStepCounted: false, awaitedStep: undefined };
+    draft.lease &&= {
+      ...draft.lease,
+      stepLength: 0,
+      stepExtraBytes: undefined,
+      isStepCounted: false,
+      awaitedStep: undefined,
+    };
   }
   return currentStep(draft);
 }

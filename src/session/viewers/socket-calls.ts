@@ -18,6 +18,7 @@ export async function answerSocket(
   await session.viewers.callBatcher.wait(socket);
   await viewer.checkCredential(slot.env);
   if (!viewer.isOpen) return;
+  const wasCaughtUp = viewer.isCaughtUp;
   const reply = await answerFrame(frame, ({ method, params }) => {
     countCall(slot.env, viewer.principal);
     const call = admit(viewer.principal, method, params, {
@@ -34,6 +35,7 @@ export async function answerSocket(
   });
   // A caller sees the events of its call before the reply to it.
   if (!viewer.isAgent) session.viewers.sendUnsent();
+  if (wasCaughtUp) await viewer.replay;
   viewer.closeIfBehind();
   if (reply !== undefined) viewer.send(reply);
 }

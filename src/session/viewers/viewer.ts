@@ -25,6 +25,8 @@ export class Viewer {
   readonly #socket: WebSocket;
   /** Whether it gets the shared frames. */
   isCaughtUp: boolean;
+  /** Its latest replay. */
+  replay: Promise<void> | undefined;
   readonly #keys: KeyChecks;
 
   private constructor(socket: WebSocket, keys: KeyChecks, attachment: Attachment) {
@@ -105,8 +107,9 @@ export class Viewer {
 
   /** Holds room in memory for what is unread meanwhile. */
   async drained(): Promise<void> {
-    const release = objectMemory.hold(this.#socket.bufferedAmount);
-    if (!(await drained(this.#socket).finally(release)))
+    const tooSlow = Promise.withResolvers<boolean>();
+    const release = objectMemory.hold(this.#socket.bufferedAmount, () => tooSlow.resolve(false));
+    if (!(await Promise.race([drained(this.#socket), tooSlow.promise]).finally(release)))
       this.close(CLOSE.resume, "stalled: resume from your cursor");
   }
 

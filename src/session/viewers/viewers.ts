@@ -13,7 +13,7 @@ import { CLOSE, type Cursor, NUDGE } from "../../protocol/subscription.ts";
 import type { SessionView } from "../reads/view.ts";
 import { runForCustomer } from "../reads/view.ts";
 import type { Journal } from "../store/journal.ts";
-import type { Run } from "../store/log.ts";
+import type { Row, Run } from "../store/log.ts";
 import { CallBatcher } from "./call-batcher.ts";
 import { eventFrames, frame, snapshotFrame } from "./frames.ts";
 import { KeyChecks } from "./key-checks.ts";
@@ -27,6 +27,9 @@ const GATHER_MS_PER_VIEWER = 0.25;
 const MAX_GATHER_MS = 25;
 /** Asking a socket for its backlog costs about as much as a small frame. */
 const CHECK_EVERY_LENGTH = 128 * 1024;
+
+/** Stands for a long event. Each viewer reads that from the log, in its turn and at its pace. */
+const LONG = "";
 
 /** A session's sockets: replay for each, then frames that are serialised once for all. */
 export class Viewers implements Task {
@@ -99,10 +102,11 @@ export class Viewers implements Task {
     for (const agent of this.#agents.values()) agent.send(NUDGE);
   }
 
-  publish(runs: Run[]): void {
-    if (runs.length === 0) return;
+  publish(rows: Row[]): void {
+    if (rows.length === 0) return;
     const isScheduled = this.#unsent.length > 0;
-    for (const run of runs) this.#unsent.push(run);
+    for (const { seq, deltas, body } of rows)
+      this.#unsent.push({ seq, deltas, body: typeof body === "string" ? body : LONG });
     if (isScheduled) return;
     const gatherMs = Math.min(Math.floor(this.#viewers.size * GATHER_MS_PER_VIEWER), MAX_GATHER_MS);
     const waitMs = this.#sentAt + gatherMs - Date.now();
@@ -119,6 +123,7 @@ export class Viewers implements Task {
     if (this.#viewers.size === 0) return;
     const whole = lazy(() => [...eventFrames(runs)]);
     const forCustomers = lazy(() => [...eventFrames(runs.map(runForCustomer))]);
+    const hasLong = runs.some(({ body }) => body === LONG);
     const now = Date.now();
     this.#sentAt = now;
     const checksBacklogs = this.#unchecked > CHECK_EVERY_LENGTH;
@@ -128,7 +133,7 @@ export class Viewers implements Task {
       if (!viewer.isCaughtUp) continue;
       viewer.closeIfEnded(this.#env, now);
       if (checksBacklogs) viewer.closeIfBehind();
-      if (!viewer.trustKey()) {
+      if (hasLong || !viewer.trustKey()) {
         this.#catchUp(viewer, { after, epoch: this.#journal.current.epoch }, false);
         continue;
       }
@@ -176,11 +181,11 @@ export class Viewers implements Task {
 
   #catchUp(viewer: Viewer, cursor: Cursor, announces: boolean): void {
     viewer.setCaughtUp(false);
-    const replay = this.#replay(viewer, cursor, announces).catch((error: unknown) => {
+    viewer.replay = this.#replay(viewer, cursor, announces).catch((error: unknown) => {
       logTaskFailure(error, "replay");
       viewer.close(CLOSE.resume, "resume from your cursor");
     });
-    this.#ctx.waitUntil(replay);
+    this.#ctx.waitUntil(viewer.replay);
   }
 
   #resetReason({ after = 0, epoch }: Cursor): "epoch_changed" | "cursor_ahead" | undefined {
@@ -194,11 +199,14 @@ export class Viewers implements Task {
   async #replay(viewer: Viewer, from: Cursor, announces: boolean): Promise<void> {
     for (let cursor: Cursor | undefined = from; cursor; ) {
       const at: Cursor = cursor;
-      cursor = await objectMemory.whenRoom(this.#journal.pageWeight, async () => {
+      const sendPage = async (): Promise<Cursor | undefined> => {
         if (!viewer.trustKey()) await viewer.checkCredential(this.#env);
         const next = this.#sendPage(viewer, at, announces);
         await viewer.drained();
         return next;
+      };
+      cursor = await objectMemory.whenRoom(this.#journal.pageWeight, sendPage, {
+        caller: this.#journal,
       });
     }
   }

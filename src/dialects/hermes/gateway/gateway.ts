@@ -1,7 +1,12 @@
 import pLimit from "p-limit";
 import type { Dispatch } from "../../../api/dispatch.ts";
 import type { Caller } from "../../../api/handlers/handler.ts";
-import { answerOne, parseFrame, weightOfFrame } from "../../../platform/json-rpc-server.ts";
+import {
+  answerOne,
+  outlineOf,
+  parseFrame,
+  weightOfFrame,
+} from "../../../platform/json-rpc-server.ts";
 import { noRoom, workerMemory } from "../../../platform/memory.ts";
 import { REPLAY } from "../../../protocol/compat/hermes/shapes.ts";
 import { TurnlogError } from "../../../protocol/errors.ts";
@@ -55,8 +60,9 @@ export class Gateway {
     const weight = weightOfFrame(data);
     let frame: unknown;
     try {
-      frame = parseFrame(data);
-      if (!workerMemory.fits(weight)) throw noRoom();
+      const hasRoom = workerMemory.makeRoom(weight);
+      frame = parseFrame(hasRoom ? data : outlineOf(data));
+      if (!hasRoom) throw noRoom();
       if (connection.calls >= MAX_CALLS || this.#waitingLength + length > MAX_WAITING_LENGTH) {
         throw new TurnlogError(
           "unavailable",
