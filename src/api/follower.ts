@@ -17,6 +17,8 @@ const QUEUE_LENGTH = 4 * 1024 * 1024;
 /** How many times in a row a socket may close without bringing anything. */
 const MAX_EMPTY_SOCKETS = 3;
 
+const READ = { isRead: true };
+
 /** Opens a socket on a session, and gives the client's end. */
 export async function subscribe(
   env: Env,
@@ -145,9 +147,13 @@ export class Follower {
   /** The session trusts that the credential was just checked, but a reader can stall for any time. */
   async #reconnect(): Promise<void> {
     const { env, principal } = this.#source;
-    await workerMemory.whenRoom(this.#wanted, () => {
-      this.#wanted = 0;
-    });
+    await workerMemory.whenRoom(
+      this.#wanted,
+      () => {
+        this.#wanted = 0;
+      },
+      READ,
+    );
     if (await hasEnded(env, principal)) this.#end(CLOSE.credential);
     else await this.#connect();
   }
@@ -162,7 +168,7 @@ export class Follower {
       const weight = weightOf(String(data));
       if (weight <= this.#credit.bytes) {
         this.#credit.bytes -= weight;
-      } else if (!workerMemory.makeRoom(weight)) {
+      } else if (!workerMemory.makeRoom(weight, READ)) {
         this.#wanted = weight;
         return this.#drop();
       }

@@ -18,18 +18,19 @@ const roomFor = (bytes: number): number => Math.min(likelyWeight(bytes), LIMITS.
 
 /** A body that may be large. It stays bytes until all of it has come, and there is room for its text. */
 class Upload {
+  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
   readonly #caller: string;
-  readonly #ended = Promise.withResolvers<undefined>();
   #release: Release | undefined;
+  #isEnded = false;
 
-  constructor(caller: string) {
+  constructor(body: ReadableStream<Uint8Array>, caller: string) {
+    this.#reader = body.getReader();
     this.#caller = caller;
   }
 
-  async text(body: ReadableStream<Uint8Array>, stated: number | undefined): Promise<string> {
+  async text(stated: number | undefined): Promise<string> {
     if (stated !== undefined) await this.#reserve(stated);
-    const bytes = await Promise.race([this.#read(body), this.#ended.promise]);
-    if (!bytes) throw noRoom();
+    const bytes = await this.#read();
     if (this.#release) {
       const isNarrow = isAscii(bytes) && !bytes.includes("\\u");
       const weight = Math.max(LARGE_BYTES, isNarrow ? bytes.length : likelyWeight(bytes.length));
@@ -47,21 +48,31 @@ class Upload {
   }
 
   /** One of no stated length needs room only once it proves large, and then all that it may take. */
-  async #read(body: ReadableStream<Uint8Array>): Promise<Buffer> {
+  async #read(): Promise<Buffer> {
     const chunks: Uint8Array[] = [];
-    let length = 0;
-    for await (const chunk of body.values({ preventCancel: true })) {
-      length += chunk.byteLength;
+    for (let length = 0; ; ) {
+      const { done, value } = await this.#reader.read().catch((error: unknown) => {
+        throw this.#isEnded ? noRoom() : error;
+      });
+      if (this.#isEnded) throw noRoom();
+      if (done) return Buffer.concat(chunks);
+      length += value.byteLength;
       checkSize(length);
       if (length >= LARGE_BYTES && !this.#release) await this.#reserve(LIMITS.requestBytes);
-      chunks.push(chunk);
+      chunks.push(value);
     }
-    return Buffer.concat(chunks);
   }
 
   #reserve(bytes: number): Promise<void> {
+    const tooSlow = Promise.withResolvers<void>();
+    tooSlow.promise
+      .then(() => {
+        this.#isEnded = true;
+        return this.#reader.cancel();
+      })
+      .catch(() => undefined);
     const begin = (): void => {
-      this.#release = workerMemory.hold(roomFor(bytes), () => this.#ended.resolve(undefined));
+      this.#release = workerMemory.hold(roomFor(bytes), tooSlow.resolve);
     };
     return workerMemory.whenRoom(roomFor(bytes), begin, { caller: this.#caller });
   }
@@ -83,9 +94,9 @@ export function withBody<P, T>(
   checkSize(stated ?? 0);
   const isSmall = stated !== undefined && roomFor(stated) < LARGE_BYTES;
   if (isSmall || !raw.body) return raw.text().then(parse).then(use);
-  const upload = new Upload(credentialId(sender));
+  const upload = new Upload(raw.body, credentialId(sender));
   return upload
-    .text(raw.body, stated)
+    .text(stated)
     .then(parse)
     .then(use)
     .finally(() => upload.release());

@@ -19,7 +19,7 @@ const ROOM_BYTES = 24 * MIB;
 const SPARE_BYTES = 84 * MIB;
 const COPIES = 2.5;
 const SLOW_MS = 3000;
-/** The largest slow transfer is not ended for this long, so that two cannot end each other for ever. */
+/** For this long no read ends the largest slow transfer, or two slow readers could end each other for ever. */
 const SPARED_MS = 30_000;
 /** Work that takes longer is waiting, or its request was ended unseen. */
 const LAPSE_MS = 10_000;
@@ -71,6 +71,8 @@ interface Wish {
   caller?: unknown;
   /** Room that this work holds already, and will give up. */
   replacing?: Release;
+  /** It may become a slow transfer itself. */
+  isRead?: boolean;
 }
 
 /** Oldest first. */
@@ -81,14 +83,14 @@ const isSlow = ({ end, since }: Hold): boolean => end !== undefined && age(since
 const hasLapsed = ({ end, since }: Hold): boolean => end === undefined && age(since) >= LAPSE_MS;
 
 class Memory {
-  readonly #line = new Map<unknown, { bytes: number; replacing?: Release; seenAt: number }>();
+  readonly #line = new Map<unknown, { bytes: number; wish: Wish; seenAt: number }>();
 
   /** Says whether this much fits now, and ends slow transfers if only they are in its way. */
-  makeRoom(bytes: number, replacing?: Release): boolean {
+  makeRoom(bytes: number, wish: Wish = {}): boolean {
     if (bytes < LARGE_BYTES) return true;
     forgetLastMatch();
     for (const [release, hold] of holds) if (hasLapsed(hold)) release();
-    const obstacles = this.#obstacles(bytes, replacing);
+    const obstacles = this.#obstacles(bytes, wish);
     for (const release of obstacles ?? []) {
       holds.get(release)?.end?.();
       release();
@@ -107,12 +109,12 @@ class Memory {
   /** Calls `begin` as soon as this much fits, which is in the same tick if it does now. */
   async whenRoom<T>(bytes: number, begin: () => T | Promise<T>, wish: Wish = {}): Promise<T> {
     if (bytes < LARGE_BYTES) return begin();
-    const { caller = wish, replacing } = wish;
+    const { caller = {}, replacing } = wish;
     try {
       for (const giveUpAt = Date.now() + PATIENCE_MS; ; await scheduler.wait(LOOK_MS)) {
         if (Date.now() >= giveUpAt || (replacing && !holds.has(replacing))) throw noRoom();
-        this.#line.set(caller, { bytes, replacing, seenAt: Date.now() });
-        if (!this.#isBehindAnother(caller) && this.makeRoom(bytes, replacing)) break;
+        this.#line.set(caller, { bytes, wish, seenAt: Date.now() });
+        if (!this.#isBehindAnother(caller) && this.makeRoom(bytes, wish)) break;
       }
     } finally {
       this.#line.delete(caller);
@@ -121,27 +123,27 @@ class Memory {
   }
 
   /** Waits for room, and holds it until the work ends. */
-  within<T>(bytes: number, work: () => Promise<T>, caller?: unknown): Promise<T> {
+  within<T>(bytes: number, work: () => Promise<T>, wish?: Wish): Promise<T> {
     if (bytes < LARGE_BYTES) return work();
     const begin = (): Promise<T> => {
       const release = this.hold(bytes);
       return Promise.try(work).finally(release);
     };
-    return this.whenRoom(bytes, begin, { caller });
+    return this.whenRoom(bytes, begin, wish);
   }
 
   /** Whether one who came earlier could begin now. */
   #isBehindAnother(caller: unknown): boolean {
-    for (const [other, { bytes, replacing, seenAt }] of this.#line) {
+    for (const [other, { bytes, wish, seenAt }] of this.#line) {
       if (other === caller) break;
       if (age(seenAt) >= ABSENT_MS) this.#line.delete(other);
-      else if (this.#obstacles(bytes, replacing)) return true;
+      else if (this.#obstacles(bytes, wish)) return true;
     }
     return false;
   }
 
   /** The slow transfers that must end for this much to fit. Undefined if it must wait. Anything fits alone. */
-  #obstacles(bytes: number, replacing: Release | undefined): Release[] | undefined {
+  #obstacles(bytes: number, { replacing, isRead }: Wish): Release[] | undefined {
     const others = [...holds].filter(([own, hold]) => own !== replacing && !hasLapsed(hold));
     const slow = others.filter(([, hold]) => isSlow(hold));
     const held = sum(others.filter(([, hold]) => hold.side === this && !isSlow(hold)));
@@ -150,7 +152,7 @@ class Memory {
     let excess = sum(slow) + held + COPIES * bytes - SPARE_BYTES;
     slow.sort(([, a], [, b]) => b.bytes - a.bytes);
     for (const [index, [release, hold]] of slow.entries()) {
-      if (excess <= 0 || (index === 0 && age(hold.since) < SPARED_MS)) continue;
+      if (excess <= 0 || (isRead && index === 0 && age(hold.since) < SPARED_MS)) continue;
       obstacles.push(release);
       excess -= hold.bytes;
     }

@@ -133,7 +133,7 @@ async function* paced(
         [room, release] = [weight, objectMemory.hold(weight, end)];
       }
       yield* texts;
-      await objectMemory.whenRoom(room, () => undefined, { replacing: release });
+      await objectMemory.whenRoom(room, () => undefined, { replacing: release, isRead: true });
     }
   } finally {
     release?.();

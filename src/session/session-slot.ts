@@ -91,7 +91,10 @@ export class SessionSlot {
   /** Runs a read of the session's content once the isolate has room for it. */
   reading<T>(read: () => T | Promise<T>): Promise<T> {
     const journal = this.session?.journal;
-    return objectMemory.within(journal?.pageWeight ?? 0, async () => read(), journal);
+    return objectMemory.within(journal?.pageWeight ?? 0, async () => read(), {
+      caller: journal,
+      isRead: true,
+    });
   }
 
   /** Stores a session together with its first commit, or nothing. */

@@ -95,9 +95,35 @@ it("measures a step in bytes, as a socket frame is", async () => {
   );
 });
 
+it("refuses a message of Unicode that no isolate could read back, however it is built up", async () => {
+  const text = `’${"x".repeat(LIMITS.unicodeLength / 2)}`;
+  const turn = await api.turn(session_id, "go");
+  const events = [delta(text)];
+  await turn.append(events);
+  const refusals = [await api.refusal("turn.append", { ...turn.held, events })];
+  await turn.complete();
+
+  const { id } = (await api.call("message.list", { session_id, type: "assistant" })).messages[0];
+  const changes = [{ op: "extend", message_id: id, parts: [{ type: "text", text }] }];
+  refusals.push(await api.refusal("message.batch", { session_id, changes }));
+
+  const info = { id: "sliced" };
+  const imported = await api.call("session.import", { info, messages: [], more: true });
+  const slice = (at) => ({
+    session_id: imported.session_id,
+    offset: 0,
+    messages: [],
+    more: true,
+    slice: { at, text },
+  });
+  await api.call("session.import", slice(0));
+  refusals.push(await api.refusal("session.import", slice(text.length)));
+  expect(refusals).toMatchObject(Array(3).fill(named("unicodeLength")));
+});
+
 it("reads and branches a message that is too large for one call between objects", async () => {
   const turn = await api.turn(session_id, "go");
-  const half = `中${"x".repeat(9_000_000)}`;
+  const half = `中${"x".repeat(8_500_000)}`;
   const result = (id) => ({
     type: "session.tool.success",
     payload: { id, content: [{ type: "text", text: half }] },

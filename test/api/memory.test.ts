@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { objectMemory, workerMemory } from "../../src/platform/memory.ts";
-import { newTenant, userMessage } from "../worker.ts";
+import { delta, gist, newTenant, request, until, userMessage } from "../worker.ts";
 
 // What callers meet while others' large calls have all of an isolate's room.
 
@@ -28,8 +28,8 @@ function fill(memory) {
 
 /** Resolves once some work has been told that there is no room. */
 function turnedAway(memory) {
-  const fits = vi.spyOn(memory, "fits");
-  return vi.waitUntil(() => fits.mock.results.some(({ value }) => value === false));
+  const { mock } = vi.spyOn(memory, "makeRoom");
+  return vi.waitUntil(() => mock.results.some(({ value }) => value === false), 30_000);
 }
 
 const append = (text) => ({ session_id, message: userMessage("msg_1", text) });
@@ -55,7 +55,7 @@ it.for([
   expect((await answer).message.text).toHaveLength(LARGE.length);
 });
 
-it("lets no caller keep the room for more than ten seconds", async () => {
+it("lets no work keep the room for more than ten seconds", async () => {
   await api.call("message.append", append(LARGE));
   fill(objectMemory);
   const waiting = turnedAway(objectMemory);
@@ -66,7 +66,7 @@ it("lets no caller keep the room for more than ten seconds", async () => {
 });
 
 it("answers a call that has waited too long with an error that clients repeat", async () => {
-  vi.spyOn(objectMemory, "fits").mockImplementation((bytes) => {
+  vi.spyOn(objectMemory, "makeRoom").mockImplementation((bytes) => {
     if (bytes < MIB) return true;
     vi.setSystemTime(Date.now() + 20_000);
     return false;
@@ -85,4 +85,89 @@ it("refuses a large frame, which cannot wait, and takes it when it is sent again
   expect((await send()).error).toMatchObject({ kind: "unavailable", data: { reason: "memory" } });
   release();
   expect((await send()).result.status).toBe("streaming");
+});
+
+const later = (ms) => vi.setSystemTime(Date.now() + ms);
+
+/** A read of a large message whose reader takes nothing until it is asked to. */
+async function slowRead() {
+  const response = await api.post("message.list", { session_id });
+  onTestFinished(() => response.bodyUsed || response.body.cancel());
+  return () =>
+    response.json().then(
+      ({ messages }) => messages[0].text.length,
+      () => "broken",
+    );
+}
+
+it("gives a slow reader's room to others, and lets it finish", async () => {
+  await api.call("message.append", append("x".repeat(13 * MIB)));
+  const finish = await slowRead();
+  expect(objectMemory.makeRoom(12 * MIB)).toBe(false);
+  later(3000);
+  expect(objectMemory.makeRoom(12 * MIB)).toBe(true);
+  expect(await finish()).toBe(13 * MIB);
+});
+
+it("ends a slow reader once work needs its bytes, though no other read ends the largest for half a minute", async () => {
+  await api.call("message.append", append("x".repeat(5 * MIB)));
+  const first = await slowRead();
+  later(3000);
+  const second = await slowRead();
+  later(3000);
+  const read = (bytes) => objectMemory.makeRoom(bytes, { isRead: true });
+  expect([read(32 * MIB), read(30 * MIB)]).toEqual([false, true]);
+  expect(await second()).toBe("broken");
+  later(30_000);
+  expect(read(32 * MIB)).toBe(true);
+  expect(await first()).toBe("broken");
+});
+
+it("tells a sender that has stalled to repeat its call, once work needs its bytes", async () => {
+  const { readable, writable } = new FixedLengthStream(8 * MIB);
+  const headers = { authorization: `Bearer ${api.credential}` };
+  const answer = request("/rpc/message.append", { method: "POST", headers, body: readable });
+  await writable.getWriter().write(new Uint8Array(MIB));
+  later(3000);
+  expect(workerMemory.makeRoom(32 * MIB)).toBe(true);
+  expect((await (await answer).json()).error.data.reason).toBe("memory");
+});
+
+it("serves callers in turn, however many calls one of them has waiting", async () => {
+  const release = fill(workerMemory);
+  const served = [];
+  const work = (caller) =>
+    workerMemory.within(16 * MIB, () => scheduler.wait(1).then(() => served.push(caller)), {
+      caller,
+    });
+  const all = Promise.all(["greedy", "greedy", "greedy", "other"].map(work));
+  release();
+  await all;
+  expect(served).toEqual(["greedy", "other", "greedy", "greedy"]);
+});
+
+it("sends a long event to each viewer once, and to its caller before the reply", async () => {
+  const [viewer, other] = await Promise.all([api.watch(session_id), api.watch(session_id)]);
+  const reply = await viewer.call("prompt.submit", { text: LARGE });
+  const before = viewer.frames.slice(0, viewer.frames.indexOf(reply));
+  expect(before.at(-1).params.through).toBeGreaterThanOrEqual(reply.result.seq);
+  const { seq } = await api.exchange(session_id, undefined, "Read");
+  await until(() => expect([viewer.cursor, other.cursor]).toEqual([seq, seq]));
+  expect(other.events.map((event) => event.seq)).toEqual(
+    Array.from({ length: seq }, (_, n) => n + 1),
+  );
+  expect(gist(other.transcript.messages)).toEqual([LARGE, "Read", "idle"]);
+});
+
+it("replays a long step that the collector has taken", async () => {
+  vi.spyOn(WeakRef.prototype, "deref").mockReturnValue(undefined);
+  const turn = await api.turn(session_id, "Go");
+  const texts = [LARGE, "a", "b", "c"];
+  for (const [index, text] of texts.entries()) {
+    await turn.append([delta(text)]);
+    expect(gist(await api.messages(session_id))[1]).toBe(texts.slice(0, index + 1).join(""));
+  }
+  await turn.complete();
+  expect(gist(await api.messages(session_id))).toEqual(["Go", texts.join(""), "idle"]);
+  expect(WeakRef.prototype.deref).toHaveBeenCalled();
 });

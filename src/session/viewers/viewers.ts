@@ -207,6 +207,7 @@ export class Viewers implements Task {
       };
       cursor = await objectMemory.whenRoom(this.#journal.pageWeight, sendPage, {
         caller: this.#journal,
+        isRead: true,
       });
     }
   }
