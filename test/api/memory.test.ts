@@ -110,7 +110,7 @@ it("gives a slow reader's room to others, and lets it finish", async () => {
 });
 
 it("ends a slow reader once work needs its bytes, though no other read ends the largest for half a minute", async () => {
-  await api.call("message.append", append("x".repeat(5 * MIB)));
+  await api.call("message.append", append(`’${"x".repeat(9 * MIB)}`));
   const first = await slowRead();
   later(3000);
   const second = await slowRead();
@@ -129,7 +129,7 @@ it("tells a sender that has stalled to repeat its call, once work needs its byte
   const answer = request("/rpc/message.append", { method: "POST", headers, body: readable });
   await writable.getWriter().write(new Uint8Array(MIB));
   later(3000);
-  expect(workerMemory.makeRoom(32 * MIB)).toBe(true);
+  expect(workerMemory.makeRoom(34 * MIB)).toBe(true);
   expect((await (await answer).json()).error.data.reason).toBe("memory");
 });
 
