@@ -73,10 +73,15 @@ describe.concurrent("a record in three databases", { timeout: 60_000 }, () => {
     expect(holders("sessions", "wide")).toBe(3);
 
     const read = async () => {
-      const { eventsBySession } = await client.call("storage:sessionEvent.getEventsBySessions", {
-        sessionIds: profiles,
-        types: ["turn.completed"],
-      });
+      const events = (limitPerSession) =>
+        client.call("storage:sessionEvent.getEventsBySessions", {
+          sessionIds: profiles,
+          types: ["turn.completed"],
+          limitPerSession,
+        });
+      const { eventsBySession } = await events(50);
+      // With a high limit, it first finds where each session is.
+      expect(await events(100_000)).toEqual({ eventsBySession });
       const ids = (rows) => rows.map(({ session_id }) => session_id);
       const everyone = await root.call("usage.report", { group_by: "tenant", all_tenants: true });
       return {
