@@ -14,7 +14,11 @@ test.concurrent.for(names)("%s: the recipe prints what its page shows", async (n
   const args = ["--conditions", "turnlog-source", `${name}.mts`];
   const { stdout } = await run(process.execPath, args, {
     cwd: project,
-    env: { TURNLOG_URL: service.url, TURNLOG_KEY: await api.credential.get() },
+    env: {
+      NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
+      TURNLOG_URL: service.url,
+      TURNLOG_KEY: await api.credential.get(),
+    },
     signal: context.signal,
   });
   context.expect(stdout).toBe(recipe(name)[1]);

@@ -8,7 +8,13 @@ export const node = (file) => [process.execPath, "--conditions=turnlog-source", 
 /** Runs an example against a service, in a process group of its own, until it prints a line. */
 export async function startExample([program, ...args], { url, key }, env = {}) {
   const child = spawn(program, args, {
-    env: { PATH: process.env.PATH, TURNLOG_URL: url, TURNLOG_KEY: key, ...env },
+    env: {
+      NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
+      PATH: process.env.PATH,
+      TURNLOG_URL: url,
+      TURNLOG_KEY: key,
+      ...env,
+    },
     stdio: ["ignore", "pipe", "inherit"],
     detached: true,
   });

@@ -7,7 +7,9 @@ import { startStrictService } from "./strict/service.ts";
 
 /** Runs the command line against a service. */
 export const turnlog = ({ url, key }, ...args) =>
-  run(process.execPath, [cli, ...args], { env: { TURNLOG_URL: url, TURNLOG_KEY: key } });
+  run(process.execPath, [cli, ...args], {
+    env: { NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE, TURNLOG_URL: url, TURNLOG_KEY: key },
+  });
 
 /** Backs a service up, and restores that to a new one, which lasts as long as the test. */
 export async function restoredCopy(service, options = {}) {

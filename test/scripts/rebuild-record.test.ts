@@ -34,6 +34,7 @@ beforeEach(async () => {
 async function rebuild(args: string[], more = {}) {
   const env = {
     PATH: process.env.PATH,
+    NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
     TURNLOG_URL: service.url,
     TURNLOG_KEY: service.key,
     ...more,
