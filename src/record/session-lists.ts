@@ -1,6 +1,7 @@
 import { and, asc, desc, eq, isNotNull, not, notInArray, type SQL, sql } from "drizzle-orm";
-import type { Principal } from "../protocol/access.ts";
+import { hasCustomerView, type Principal } from "../protocol/access.ts";
 import type { CoreParams, CoreResult } from "../protocol/methods/core.ts";
+import { withCustomerMetadata } from "../transcript/customer/metadata.ts";
 import { cleanTitle, splitTitle } from "../transcript/title.ts";
 import { type RecordDatabase, sessionsBy, visibleTo, withinReach } from "./database.ts";
 import { firstRows } from "./merging.ts";
@@ -106,7 +107,8 @@ export async function listSessions(spread: Spread, params: ListQuery): Promise<L
   const rows = firstRows(found, ({ updatedAt, id }) => [updatedAt ?? 0, id], "desc");
   const page = rows.slice(0, limit).map(toRow);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { sessions: page, next_cursor: last ? `${last.updatedAt}:${last.id}` : null };
+  const shown = hasCustomerView(spread.principal) ? page.map(withCustomerMetadata) : page;
+  return { sessions: shown, next_cursor: last ? `${last.updatedAt}:${last.id}` : null };
 }
 
 /** A session's place in the order of latest activity. */

@@ -11,6 +11,7 @@ import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { BatchChange } from "../../protocol/methods/batch.ts";
 import type { Params } from "../../protocol/methods/index.ts";
+import { CLAUDE_STORE_KEY } from "../../transcript/customer/metadata.ts";
 import { type Bookmark, Mirror } from "../../transcript/foreign/claude-mirror.ts";
 import { View } from "../../transcript/foreign/view.ts";
 import { fields } from "../../transcript/loose-json.ts";
@@ -32,9 +33,6 @@ const SHOWING_EVENTS = [
   "session.tool.success",
   "session.tool.failed",
 ];
-
-/** In a session's metadata, as `{key, summary}`. */
-export const METADATA_KEY = "claudeAgentSdk";
 
 /** What the next append builds on. */
 interface Head {
@@ -133,10 +131,10 @@ export class EntryLog {
   #summarised(entries: SessionStoreEntry[]): JsonObject {
     const { metadata } = this.#head;
     const key = this.#key;
-    const { summary } = fields(metadata[METADATA_KEY]);
+    const { summary } = fields(metadata[CLAUDE_STORE_KEY]);
     const withSummary = (data: unknown): JsonObject => ({
       ...metadata,
-      [METADATA_KEY]: { key, summary: data },
+      [CLAUDE_STORE_KEY]: { key, summary: data },
     });
     if (key.subpath !== undefined || summary === null) return metadata;
     const previous = isObject(summary)

@@ -10,10 +10,11 @@ import { hasKind, listSessions, type Turnlog } from "../../client/index.ts";
 import { TurnlogError, unlessAbsent } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/json.ts";
 import type { Params } from "../../protocol/methods/index.ts";
+import { CLAUDE_STORE_KEY } from "../../transcript/customer/metadata.ts";
 import { fields } from "../../transcript/loose-json.ts";
 import { digestOf } from "../store/codec.ts";
 import type { Target } from "../store/writer.ts";
-import { EntryLog, METADATA_KEY } from "./entry-log.ts";
+import { EntryLog } from "./entry-log.ts";
 
 /** Keys past this many may be forgotten, which costs their next append a read. */
 const REMEMBERED_KEYS = 1000;
@@ -118,7 +119,7 @@ export class TurnlogSessionStore implements SessionStore {
         row.metadata ??
         (await unlessAbsent(this.#client.call("session.get", { session_id: row.session_id })))
           ?.session.metadata;
-      const { key, summary } = fields(metadata?.[METADATA_KEY]) as Partial<Listed>;
+      const { key, summary } = fields(metadata?.[CLAUDE_STORE_KEY]) as Partial<Listed>;
       // A branch has its parent's metadata, but none of its entries.
       if (key && row.session_id === (await this.sessionId(key))) {
         listed.push({ key, summary, mtime: row.updated_at });
@@ -144,7 +145,7 @@ export class TurnlogSessionStore implements SessionStore {
     const create = {
       agent: this.#agent,
       source: key.subpath === undefined ? await sourceOf(key.projectKey) : "claude-agent-sdk",
-      metadata: { [METADATA_KEY]: { key } },
+      metadata: { [CLAUDE_STORE_KEY]: { key } },
       parent_session_id: key.subpath && (await this.sessionId({ ...key, subpath: undefined })),
     };
     return { session_id: await this.sessionId(key), profile: this.#profile, create };

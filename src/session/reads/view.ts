@@ -1,6 +1,7 @@
 import { rewritten } from "../../platform/long-json.ts";
 import { eventForCustomer, mayDifferForCustomer } from "../../transcript/customer/events.ts";
 import { messageForCustomer } from "../../transcript/customer/messages.ts";
+import { withCustomerMetadata } from "../../transcript/customer/metadata.ts";
 import { stateForCustomer } from "../../transcript/customer/state.ts";
 import type { Head, Placed } from "../draft.ts";
 import type { Checkpoint } from "../store/checkpoint.ts";
@@ -59,6 +60,13 @@ function customerMessages({ messages }: Journal): SessionView["messages"] {
   };
 }
 
+/** An imported session's export starts from the `info` that it came with. */
+function lifecycleForCustomer(lifecycle: Checkpoint["lifecycle"]): Checkpoint["lifecycle"] {
+  const { origin } = lifecycle;
+  if (origin.kind !== "import") return lifecycle;
+  return { ...lifecycle, origin: { ...origin, info: withCustomerMetadata(origin.info) } };
+}
+
 /** The customer's view: no system message, hidden prompt, request for staff, or error's own words. */
 export class CustomerView implements SessionView {
   readonly log: SessionView["log"];
@@ -91,6 +99,7 @@ export class CustomerView implements SessionView {
     const shown = this.#shown.get(whole) ?? {
       ...whole,
       state: stateForCustomer(whole.state),
+      lifecycle: lifecycleForCustomer(whole.lifecycle),
       secrets: {},
     };
     this.#shown.set(whole, shown);

@@ -12,6 +12,7 @@ import {
   withoutSkillTexts,
   withPageNative,
 } from "./messages.ts";
+import { withCustomerMetadata } from "./metadata.ts";
 import { actorForCustomer } from "./state.ts";
 
 // What a customer is shown of an event. Each keeps its `seq`, so every cursor serves both views: one
@@ -49,6 +50,9 @@ const RULES: { [T in KnownType]?: Rule<T> } = {
     show: { ...without(payload, "error"), ...(cause && { cause: plainError(cause) }) },
   }),
   squash: (payload) => ({ show: { ...payload, summaryJson: "{}" } }),
+  "session.updated": (payload) => ({
+    show: { ...payload, changes: withCustomerMetadata(payload.changes) },
+  }),
   "session.message.appended": wholeMessage,
   "session.prompt.delivered": wholeMessage,
   "session.instructions.updated": ({ text }) => ({ withhold: text ? { effect: "message" } : {} }),

@@ -1,6 +1,7 @@
 import type { Actor } from "../../protocol/access.ts";
 import type { CurrentTurn, SessionInfo, SessionState } from "../../protocol/state.ts";
 import { plainError } from "./messages.ts";
+import { withCustomerMetadata } from "./metadata.ts";
 
 /** The names of keys and of staff are not a customer's business. */
 export function actorForCustomer(actor: Actor): Actor {
@@ -8,7 +9,8 @@ export function actorForCustomer(actor: Actor): Actor {
 }
 
 function sessionForCustomer(session: SessionInfo): SessionInfo {
-  return { ...session, created_by: session.created_by && actorForCustomer(session.created_by) };
+  const created_by = session.created_by && actorForCustomer(session.created_by);
+  return { ...withCustomerMetadata(session), created_by };
 }
 
 function currentForCustomer(current: CurrentTurn): CurrentTurn {

@@ -289,6 +289,23 @@ test("a customer reads no raw entry, no note for the model, and no error's own w
   expect(isDeepStrictEqual(await again().load(key), entries)).toBe(true);
 });
 
+test("a customer reads neither the server's directory nor its branch, also in a copy", async () => {
+  const { client, store, key: given } = open();
+  const key = { ...given, projectKey: "-srv-SECRET" };
+  const place = { cwd: "/srv/SECRET", gitBranch: "SECRET-branch" };
+  await store.append(key, [{ type: "user", message: { content: "Hi" }, ...place }]);
+  const session_id = await store.sessionId(key);
+  const branch = await client.call("session.branch", { session_id });
+  const file = await client.call("session.export", { session_id });
+  const copy = await client.call("session.import", {
+    ...file,
+    info: { ...file.info, id: undefined },
+  });
+  for (const id of [session_id, branch.session.session_id, copy.session_id])
+    expect(await customerView(client, id)).not.toContain("SECRET");
+  expect(await store.listSessionSummaries(key.projectKey)).toMatchObject([{ data: place }]);
+});
+
 test("a late append does not bring back what another process deleted or purged", async () => {
   const { client, profile, store, again, key } = open();
   const other = { ...key, sessionId: crypto.randomUUID() };

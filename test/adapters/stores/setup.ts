@@ -47,8 +47,10 @@ export const nested = (depth) => (depth === 0 ? {} : { a: nested(depth - 1) });
 export async function customerView(client, session_id) {
   const { token } = await client.call("token.create", { scope: "chat", session_id });
   const customer = connect(undefined, token).client;
-  const reads = ["session.get", "session.export", "message.list", "event.list"];
+  const reads = ["session.get", "session.export", "message.list", "event.list", "session.list"];
   return JSON.stringify(
-    await Promise.all(reads.map((method) => customer.call(method, { session_id }))),
+    await Promise.all(
+      reads.map((method) => customer.call(method, method === "session.list" ? {} : { session_id })),
+    ),
   );
 }
