@@ -91,6 +91,41 @@ test("an approval resumes the agent that asked, with a context that was never st
   expect((await it.call("session.get")).session.usage).toMatchObject({ input: 300, calls: 3 });
 });
 
+test("a turn that another worker takes up goes on with the agent that it was handed to", async () => {
+  const it = await begin([
+    calling("transfer_to_Second"),
+    calling("transfer_to_Third"),
+    calling("crash"),
+    { text: "Done." },
+    { text: "Hello." },
+  ]);
+  const crashed = Promise.withResolvers();
+  const crash = toolOf("crash", () => new Promise(crashed.resolve));
+  const third = await agentOf("Third", { tools: [crash] });
+  const agent = await agentOf("First", {
+    handoffs: [await agentOf("Second", { handoffs: [third] })],
+  });
+  const lastAgents = [];
+  const run = (via, params) =>
+    runTurn(via, { session_id: it.session_id, ...params }, async (turn) => {
+      const result = await runAgentTurn(turn, agent, { runConfig: { tracingDisabled: true } });
+      lastAgents.push(result.lastAgent.name);
+    });
+  let lease;
+  const watched = intercepted((_method, params, send) => {
+    lease = params.lease ?? lease;
+    return send();
+  });
+  const dying = run(watched, { prompt: it.prompt }).catch(() => {});
+  const release = await crashed.promise;
+  await it.call("turn.release", { lease });
+  await run(client);
+  await run(client, { prompt: { text: "Hi" } });
+  expect(lastAgents).toEqual(["Third", "First"]);
+  release("");
+  await dying;
+});
+
 test("an approval whose tool is gone by then ends as a failed call", async () => {
   const it = await begin([calling("pay"), { text: "Sorry." }]);
   const tools = [toolOf("pay", () => "", { needsApproval: true })];

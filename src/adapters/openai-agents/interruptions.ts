@@ -1,11 +1,4 @@
-import {
-  type Agent,
-  type AgentOutputType,
-  Handoff,
-  type RunContext,
-  RunState,
-  type RunToolApprovalItem,
-} from "@openai/agents-core";
+import { type RunContext, RunState, type RunToolApprovalItem } from "@openai/agents-core";
 import {
   AgentMemory,
   type AgentTurn,
@@ -20,11 +13,11 @@ import {
 } from "../../client/index.ts";
 import { toolInput } from "../../transcript/parts.ts";
 import { SUBAGENT } from "../../transcript/turn-state.ts";
+import { type AnyAgent, type Handoffs, targetsOf } from "./handoffs.ts";
 import { shown } from "./run-recorder.ts";
 
 // A run that needs approvals is saved in the log, and its turn is suspended. Any worker resumes it.
 
-export type AnyAgent<C> = Agent<C, AgentOutputType>;
 export type State<C> = RunState<C, AnyAgent<C>>;
 
 /** A larger run, as one with many files, waits in its worker. */
@@ -96,7 +89,7 @@ async function rerun<C>(
         typeof output === "string" ? output : JSON.stringify(output ?? null),
       );
     }
-    for (const next of agent.handoffs) agents.add(next instanceof Handoff ? next.agent : next);
+    for (const next of targetsOf(agent)) agents.add(next);
   }
 }
 
@@ -104,7 +97,7 @@ async function rerun<C>(
 export async function resumeRun<C>(
   turn: AgentTurn,
   recorder: TurnRecorder,
-  agent: AnyAgent<C>,
+  { first, current }: Handoffs<C>,
   context: RunContext<C>,
 ): Promise<State<C> | undefined> {
   if (recorder.openCalls.length === 0) return undefined;
@@ -116,7 +109,7 @@ export async function resumeRun<C>(
   const state =
     saved?.id === turn.turnId
       ? await RunState.fromStringWithContext<C, AnyAgent<C>>(
-          agent,
+          first,
           String(saved.state.run),
           context,
         ).catch(() => undefined)
@@ -131,7 +124,7 @@ export async function resumeRun<C>(
     for (const { item, result } of answers) decide(state, item, result);
     return state;
   }
-  await Promise.all(delegated.map((call) => rerun(recorder, call, agent, context)));
+  await Promise.all(delegated.map((call) => rerun(recorder, call, current, context)));
   recorder.abandon(NOT_RUN);
   await turn.reload();
   return undefined;

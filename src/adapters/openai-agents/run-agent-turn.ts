@@ -23,7 +23,8 @@ import {
   RUN_AGAIN,
 } from "../../client/index.ts";
 import { estimateContext } from "../../transcript/estimate.ts";
-import { type AnyAgent, askForApprovals, resumeRun, type State } from "./interruptions.ts";
+import { type AnyAgent, Handoffs } from "./handoffs.ts";
+import { askForApprovals, resumeRun, type State } from "./interruptions.ts";
 import { gatedProvider, gateModel } from "./model-gate.ts";
 import { RunRecorder, type RunRecordOptions } from "./run-recorder.ts";
 import { turnInput } from "./turn-input.ts";
@@ -129,7 +130,9 @@ export async function runAgentTurn<CONTEXT = undefined, OUTPUT extends AgentOutp
   const own = given.callModelInputFilter ?? runConfig?.callModelInputFilter;
   const outer = AbortSignal.any([turn.signal, given.signal ?? []].flat());
   // A handoff may lead to an agent of any output type.
-  let current = agent as unknown as AnyAgent<CONTEXT>;
+  const handoffs = new Handoffs(turn, agent as unknown as AnyAgent<CONTEXT>);
+  await handoffs.recall();
+  runner.on("agent_handoff", (_context, _from, to) => handoffs.add(to));
 
   async function run(input: AgentInputItem[] | State<CONTEXT>) {
     const cut = new AbortController();
@@ -151,11 +154,11 @@ export async function runAgentTurn<CONTEXT = undefined, OUTPUT extends AgentOutp
       signal.throwIfAborted();
       return own ? own(call) : call.modelData;
     };
-    gateModel(Array.isArray(input) ? current : input.currentAgent);
+    gateModel(Array.isArray(input) ? handoffs.current : input.currentAgent);
     const settings = { ...given, ...NO_HISTORY, context, signal, callModelInputFilter };
     const { usage } = Array.isArray(input) ? context : input;
     const earlier = usage.requestUsageEntries?.length ?? 0;
-    const result = await runner.run(current, input, { ...settings, stream: true });
+    const result = await runner.run(handoffs.current, input, { ...settings, stream: true });
     try {
       for await (const event of result) {
         writing = recorder.write(event);
@@ -169,14 +172,13 @@ export async function runAgentTurn<CONTEXT = undefined, OUTPUT extends AgentOutp
       return cut.signal.aborted ? RUN_AGAIN : result;
     } finally {
       recorder.countAside("nested", result.state.usage.requestUsageEntries?.slice(earlier));
-      current = result.currentAgent ?? current;
       turn.stepSignal.removeEventListener("abort", redirect);
       cut.abort();
     }
   }
 
   async function reply() {
-    const saved = await resumeRun(turn, recorder, current, context);
+    const saved = await resumeRun(turn, recorder, handoffs, context);
     let result = await run(saved ?? turnInput(await files.load(await window.fit())));
     while (result !== RUN_AGAIN && result.interruptions.length > 0) {
       if (!(await askForApprovals(turn, recorder, result.state))) break;
