@@ -1,9 +1,10 @@
-import type { ModelMessage } from "ai";
+import type { ModelMessage, ProviderMetadata } from "ai";
 import { type AgentTurn, driveTurn } from "../../client/index.ts";
 import { estimateContext } from "../../transcript/estimate.ts";
 import { type FitOptions, Fitter } from "./fitter.ts";
 import { type Result, recordResult, type UsageHooks, usageHooks } from "./model-call.ts";
 import { ModelWindow, type WindowOptions } from "./model-window.ts";
+import { withContainer } from "./provider-state.ts";
 import { Recorder, type RecordOptions } from "./recorder.ts";
 import { turnMessages } from "./turn-messages.ts";
 
@@ -18,6 +19,8 @@ export async function pipeToTurn(
     call: {
       messages: ModelMessage[];
       abortSignal: AbortSignal;
+      /** Yours, with the container in which a call of the provider's waits. Absent if none does. */
+      providerOptions?: ProviderMetadata;
     },
     hooks: UsageHooks,
   ) => Result | PromiseLike<Result>,
@@ -35,7 +38,12 @@ export async function pipeToTurn(
     const messages = await turnMessages(turn, recorder.calls, fitter, turn.context);
     // The call that overflows may be any step of the caller's loop, which only the store has.
     window.noteCall(async () => estimateContext(await turn.reload()));
-    const result = await start({ messages, abortSignal }, usageHooks(recorder, abortSignal));
+    const container = recorder.calls.isWaitedIn(messages) && recorder.calls.container;
+    const resuming = container && {
+      providerOptions: withContainer(options.providerOptions as ProviderMetadata, container),
+    };
+    const call = { messages, abortSignal, ...resuming };
+    const result = await start(call, usageHooks(recorder, abortSignal));
     // An approved tool runs before the model is called.
     if (!turn.pending.some(({ approved }) => approved)) recorder.startStep();
     if (!(await recordResult(turn, recorder, result)))

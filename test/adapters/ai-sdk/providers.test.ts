@@ -1,4 +1,4 @@
-import { streamText } from "ai";
+import { streamText, ToolLoopAgent } from "ai";
 import { pipeToTurn, toUIMessages } from "turnlog/ai-sdk";
 import { runTurn, spokenText } from "turnlog/client";
 import { expect, test } from "vitest";
@@ -100,6 +100,23 @@ test("an approval in programmatic tool calling keeps the server call and its con
   await ask("claude", "Thanks");
   expect(api.lastRequest()).toMatch(/server_tool_use.*code_execution_tool_result/);
   expect(api.refused).toEqual([]);
+});
+
+test.each([
+  ["streamText", (options, given) => streamText({ ...options, ...given })],
+  ["an agent", (options, given) => new ToolLoopAgent(options).stream(given)],
+])("a call of your own with %s keeps the container across an approval", async (_, stream) => {
+  const { api, rpc, session_id } = await start();
+  const options = api.using("claude", { tools, toolApproval, onError() {} });
+  const run = (prompt) =>
+    runTurn(client, { session_id, prompt }, (turn) =>
+      pipeToTurn(turn, (call, hooks) => stream(options, { ...call, ...hooks }), options),
+    );
+  api.replies.push({ code: true, calls: ["pay"] }, { text: "Paid." });
+  await run({ text: "Pay" });
+  await rpc("approval.respond", { choice: "once" });
+  await run(undefined);
+  expect([api.refused, api.taken[1].container]).toEqual([[], [...api.containers][0]]);
 });
 
 test("a steer waits while the provider's code waits for results", async () => {
