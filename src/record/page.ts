@@ -13,6 +13,7 @@ import { feedbackItem, feedbackStatements } from "./items.ts";
 import type { Account, LedgerEntry } from "./ledger.ts";
 import { entryOf, ledgerChange, ledgerStatements } from "./ledger.ts";
 import { LongTexts } from "./long-texts.ts";
+import { NEW_ID } from "./passage-ids.ts";
 import { type Change, PAST_END } from "./placement/home.ts";
 import { messageRows, passages, requests, texts, turns } from "./schema.ts";
 import { passagesOf } from "./search-terms.ts";
@@ -161,7 +162,7 @@ export class Page {
       ),
       ...feedbackStatements(db, { tenant, id }, [...this.#feedback.values()]),
       ...from(rows.messages, columns(9)).map((select) => db.insert(messageRows).select(select)),
-      ...from(rows.passages, sql`${columns(6)}, ${scopes}`, sql`null, `).map((select) =>
+      ...from(rows.passages, sql`${columns(6)}, ${scopes}`, sql`${NEW_ID}, `).map((select) =>
         db.insert(passages).select(select),
       ),
     ];

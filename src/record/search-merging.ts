@@ -3,7 +3,7 @@ import type { CoreResult } from "../protocol/methods/core.ts";
 
 // A search goes through each database from its last passage to its first. So a cursor holds a
 // passage's id for each database, in the order of their numbers: `s120`, or `s120..45`. A move
-// gives passages new ids, so it ends with the layout that they belong to, unless that is 0: `s120..45-3`.
+// changes which database has a passage, so it ends with the layout that it is for, unless that is 0: `s120..45-3`.
 
 type Found = CoreResult<"session.search">;
 export type Hit = Found["hits"][number];

@@ -13,7 +13,7 @@ import { sessionKeys } from "./sessions.ts";
 // own when it first wakes, so this wakes each one. Then it converts the old search index.
 
 const STAGE = "upgrade";
-const SESSIONS_PER_RUN = 48;
+export const SESSIONS_PER_RUN = 48;
 /** Every later version records a size. */
 const IS_OLD = and(eq(sessions.bytes, 0), isNotNull(sessions.createdAt));
 

@@ -1,8 +1,9 @@
-import { evictDurableObject, runInDurableObject } from "cloudflare:test";
+import { evictDurableObject, runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
 import { Turnlog } from "../../src/client/turnlog.ts";
 import { toTurnlogError } from "../../src/protocol/failure.ts";
+import { moverStub } from "../../src/record/placement/mover-stub.ts";
 import { tenantStub } from "../../src/tenant/stub.ts";
 import { gist, newTenant, recordRows, request, until } from "../worker.ts";
 
@@ -104,4 +105,29 @@ it("sets an alarm that the platform gave up on when its object next wakes", asyn
   await evictDurableObject(stub);
   await api.call("retention.get");
   await until(async () => expect(await alarm()).not.toBeNull());
+});
+
+it("fires a schedule whose alarm the platform gave up on, after midnight and with no call", async () => {
+  const api = await newTenant();
+  const session_id = await api.session();
+  const at = Date.now() + 700;
+  await api.call("schedule.create", { session_id, text: "late", at });
+  await api.call("session.list");
+  await runInDurableObject(api.stub(session_id), (_, { storage }) => storage.deleteAlarm());
+  await evictDurableObject(api.stub(session_id));
+  await until(async () => expect(Date.now()).toBeGreaterThan(at));
+
+  const mover = moverStub(env);
+  const alarm = () => runInDurableObject(mover, (_, { storage }) => storage.getAlarm());
+  const isSetForTheNight = async () =>
+    expect(new Date(await alarm()).toISOString()).toContain("T00:05:00");
+  await until(isSetForTheNight);
+  await runInDurableObject(mover, (_, { storage }) => storage.kv.put("sweep", { at: 0 }));
+  await runDurableObjectAlarm(mover);
+  await until(async () =>
+    expect(await recordRows("select text from messages where session_id = ?", session_id)).toEqual([
+      { text: "late" },
+    ]),
+  );
+  await until(isSetForTheNight);
 });

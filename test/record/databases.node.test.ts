@@ -147,6 +147,23 @@ describe.concurrent("a record in three databases", { timeout: 60_000 }, () => {
       expect(holders(table, "wide"), table).toBe(1);
   });
 
+  it("finds the newest first after a move, across sessions and among other profiles", async () => {
+    const client = await tenantOf("order");
+    for (const session_id of ["a1", "a2", "b1"])
+      await client.call("session.create", { session_id, profile: session_id[0] });
+    await Promise.all([moved("order", "a", "DB_1"), moved("order", "b", "DB_2")]);
+    const turns = ["a1", "a2", "b1", "a1", "a2", "a1", "b1"];
+    for (const session_id of turns) {
+      await converse(client, session_id, "go");
+      await client.call("session.list", {});
+    }
+    const found = () => paged(client, "session.search", "hits", { query: "needle" });
+    const before = await found();
+    expect(before.map(({ session_id }) => session_id)).toEqual(turns.toReversed());
+    await moved("order", "a", "DB_2");
+    expect(await found()).toEqual(before);
+  });
+
   it("keeps every write, undo, title and cent of a profile that is in use while it moves", async () => {
     const client = await tenantOf("busy");
     const long = "long words ".repeat(120_000);

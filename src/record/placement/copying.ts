@@ -1,6 +1,7 @@
 import { and, eq, gte, ne, type SQL, sql } from "drizzle-orm";
 import type { RecordDatabase, SessionKey } from "../database.ts";
 import { isSession } from "../database.ts";
+import { withKeptIds } from "../passage-ids.ts";
 import { sessions, usage } from "../schema.ts";
 import { eraseContent, eraseFrom } from "../session-erasure.ts";
 import { arraysOf, columns, STATEMENT_LENGTH } from "../statements.ts";
@@ -66,13 +67,20 @@ function nextPage({ table, where }: Rows): SQL {
 
 function inserts(table: Table, rows: Row[]): SQL[] {
   const names = Object.keys(rows[0] ?? {}).filter((name) => name !== table.own);
+  const isPassages = table === PASSAGES;
   const list = sql.join(
-    names.map((name) => sql.identifier(name)),
+    (isPassages ? ["id", ...names] : names).map((name) => sql.identifier(name)),
     sql`, `,
   );
-  return [...arraysOf(rows.map((row) => JSON.stringify(names.map((name) => row[name]))))].map(
-    (array) =>
-      sql`insert or replace into ${sql.identifier(table.name)} (${list}) select ${columns(names.length)} from json_each(${array})`,
+  const sent = isPassages ? [...names, "id"] : names;
+  const values = columns(names.length);
+  return [...arraysOf(rows.map((row) => JSON.stringify(sent.map((name) => row[name]))))].map(
+    (array) => {
+      const select = isPassages
+        ? withKeptIds(array, sql.raw(`(value ->> ${names.length})`), values)
+        : sql`select ${values} from json_each(${array})`;
+      return sql`insert or replace into ${sql.identifier(table.name)} (${list}) ${select}`;
+    },
   );
 }
 

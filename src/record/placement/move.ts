@@ -135,7 +135,7 @@ export class Move {
     const isNew = sql`not exists (select 1 from ${residents} where owner = ${this.#owner} and state <> 'here')`;
     const note = sql`insert or replace into ${unmoved} (owner, part, copying)`;
     await runAll(this.#source, [
-      // A search gives the passages that were written last first.
+      // The sessions that are likeliest to change again go last.
       sql`${note} select ${this.#owner}, id, ${FROM_START} from ${sessions} indexed by sessions_recent_of_profile
         where tenant = ${tenant} and profile = ${profile} and ${isNew} order by updated_at`,
       sql`${note} select ${this.#owner}, ${LEDGER}, ${FROM_START} where ${isNew}`,

@@ -4,6 +4,7 @@ import { NEVER } from "../../platform/alarm.ts";
 import type { Env } from "../../platform/env.ts";
 import { QueryAllowance } from "../../platform/query-allowance.ts";
 import { Tasks } from "../../platform/tasks.ts";
+import { ScheduleSweep } from "../schedule-sweep.ts";
 import { type FlushSessions, Upgrade } from "../upgrade.ts";
 import { balance } from "./balancing.ts";
 import { Databases } from "./databases.ts";
@@ -17,7 +18,7 @@ const DUE = "due";
 /** A purge makes room unannounced. */
 const LOOK_AGAIN_MS = 10 * 60_000;
 
-/** One for the deployment. It moves profiles one at a time, and finishes an upgrade. */
+/** One for the deployment. It moves profiles one at a time, finishes an upgrade, and wakes late schedules. */
 export class MoverObject extends DurableObject<Env> implements MoverStub {
   readonly #tasks = new Tasks(this.ctx.storage);
   readonly #databases = new Databases(this.env, new QueryAllowance(this.#tasks));
@@ -28,6 +29,7 @@ export class MoverObject extends DurableObject<Env> implements MoverStub {
     super(ctx, env);
     this.#upgrade = new Upgrade(ctx.storage.kv, this.#databases, flushSessions);
     this.#tasks.add("upgrade", this.#upgrade, { isUrgent: true });
+    this.#tasks.add("sweep", new ScheduleSweep(ctx.storage.kv, this.#databases, flushSessions));
     this.#tasks.add("move", {
       dueAt: () => ctx.storage.kv.get<number>(DUE) ?? NEVER,
       run: () => this.#run(),
