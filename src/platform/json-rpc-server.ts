@@ -4,7 +4,7 @@ import { parseJson, withoutLongStrings } from "../protocol/json.ts";
 import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { utf8Length } from "../protocol/text.ts";
-import { noRoom, objectMemory, parsedWeightOf } from "./memory.ts";
+import { noRoom, objectMemory, parsedWeightOf, type Release } from "./memory.ts";
 import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
 
 const OUTLINE_LENGTH = 1024;
@@ -59,13 +59,28 @@ export function readRequests(input: string | ArrayBuffer): unknown {
   }
 }
 
-/** For an object. A frame is in memory already, so one that finds no room cannot wait for it. */
-export function answerFrame(input: string | ArrayBuffer, run: Run): Promise<string | undefined> {
-  const weight = weightOfFrame(input);
-  if (!objectMemory.makeRoom(weight))
-    return answerJsonRpc(readRequests(outlineOf(input)), () => Promise.reject(noRoom()));
-  const release = objectMemory.hold(weight);
-  return answerJsonRpc(readRequests(input), run).finally(release);
+/** A frame that an object has taken in. It is in memory already, so one that finds no room is refused. */
+export class ReceivedFrame {
+  readonly #hasRoom: boolean;
+  readonly #release: Release;
+  #requests: unknown;
+
+  constructor(input: string | ArrayBuffer) {
+    const weight = weightOfFrame(input);
+    this.#hasRoom = objectMemory.makeRoom(weight);
+    this.#requests = readRequests(this.#hasRoom ? input : outlineOf(input));
+    this.#release = objectMemory.hold(this.#hasRoom ? weight : 0);
+  }
+
+  answer(run: Run): Promise<string | undefined> {
+    const refuse = (): Promise<never> => Promise.reject(noRoom());
+    return answerJsonRpc(this.#requests, this.#hasRoom ? run : refuse).finally(() => this.drop());
+  }
+
+  drop(): void {
+    this.#requests = undefined;
+    this.#release();
+  }
 }
 
 /** Answers what `readRequests` gave. A batch runs in order. Undefined if no reply is owed. */

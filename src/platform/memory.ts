@@ -84,7 +84,7 @@ const hasLapsed = ({ end, since }: Hold): boolean => end === undefined && age(si
 class Memory {
   readonly #line = new Map<unknown, { bytes: number; wish: Wish; seenAt: number }>();
 
-  /** Says whether this much fits now, and ends slow transfers if only they are in its way. */
+  /** Says whether this much fits now. If only slow transfers are in its way it ends them, and fits once they are gone. */
   makeRoom(bytes: number, wish: Wish = {}): boolean {
     if (bytes < LARGE_BYTES) return true;
     forgetLastMatch();
@@ -94,7 +94,7 @@ class Memory {
       holds.get(release)?.end?.();
       release();
     }
-    return obstacles !== undefined;
+    return obstacles?.length === 0;
   }
 
   /** For what is in memory already. With `end`, it is a transfer, which may be known to be slow. */

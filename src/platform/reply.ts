@@ -7,6 +7,8 @@ import { LARGE_BYTES, noRoom, objectMemory, type Release, weightOf } from "./mem
 /** A long text is encoded and written in slices, so that it is never in memory twice. */
 const WRITE_LENGTH = 256 * 1024;
 
+const GROUP_LENGTH = LARGE_BYTES / 4;
+
 /** A result as JSON text: whole, or streamed when it is large. */
 export type Body = string | ReadableStream<Uint8Array>;
 
@@ -121,7 +123,7 @@ async function* paced(
   first: string[],
   end: () => void,
 ): AsyncGenerator<string> {
-  const groups = gathered(pieces, LARGE_BYTES / 4);
+  const groups = gathered(pieces, GROUP_LENGTH);
   let room = LARGE_BYTES;
   let release: Release | undefined;
   try {
@@ -133,6 +135,8 @@ async function* paced(
         [room, release] = [weight, objectMemory.hold(weight, end)];
       }
       yield* texts;
+      // A large piece has room for the next, and a short one is the last.
+      if (weight >= LARGE_BYTES || weight < GROUP_LENGTH) continue;
       await objectMemory.whenRoom(room, () => undefined, { replacing: release, isRead: true });
     }
   } finally {

@@ -142,15 +142,24 @@ export class LiveSession {
    * sessions would see the effect. Such a query may see an agent's work in mid-turn a second late.
    */
   async write<R>(by: Principal | undefined, command: Command<R>): Promise<R> {
-    if (nextDeadline(this.journal.head) <= Date.now()) this.commit(passDeadlines);
-    const [result, draft] = this.commit((made) => [command(made), made] as const, undefined, by);
-    await this.#awaitWith(this.#recording(draft));
+    const [result, recorded] = this.#commitAndRecord(by, command);
+    await this.#awaitWith(recorded);
     return result;
   }
 
   /** Resolves once inboxes and readers of the record would see every commit so far. */
   awaitVisible(): Promise<void> {
     return this.#awaitWith(this.outbox.mark());
+  }
+
+  /** Apart from `write`, which would keep the draft in memory while it waits. */
+  #commitAndRecord<R>(
+    by: Principal | undefined,
+    command: Command<R>,
+  ): [R, Promise<unknown> | undefined] {
+    if (nextDeadline(this.journal.head) <= Date.now()) this.commit(passDeadlines);
+    const [result, draft] = this.commit((made) => [command(made), made] as const, undefined, by);
+    return [result, this.#recording(draft)];
   }
 
   /** A request is no work in mid-turn: it waits for a person, who may find it in a list. */

@@ -116,10 +116,11 @@ it("ends a slow reader once work needs its bytes, though no other read ends the 
   const second = await slowRead();
   later(3000);
   const read = (bytes) => objectMemory.makeRoom(bytes, { isRead: true });
-  expect([read(32 * MIB), read(30 * MIB)]).toEqual([false, true]);
+  expect([read(32 * MIB), read(32 * MIB)]).toEqual([false, false]);
+  expect([read(30 * MIB), read(30 * MIB)]).toEqual([false, true]);
   expect(await second()).toBe("broken");
   later(30_000);
-  expect(read(32 * MIB)).toBe(true);
+  expect([read(32 * MIB), read(32 * MIB)]).toEqual([false, true]);
   expect(await first()).toBe("broken");
 });
 
@@ -129,7 +130,7 @@ it("tells a sender that has stalled to repeat its call, once work needs its byte
   const answer = request("/rpc/message.append", { method: "POST", headers, body: readable });
   await writable.getWriter().write(new Uint8Array(MIB));
   later(3000);
-  expect(workerMemory.makeRoom(34 * MIB)).toBe(true);
+  workerMemory.makeRoom(34 * MIB);
   expect((await (await answer).json()).error.data.reason).toBe("memory");
 });
 
@@ -170,4 +171,10 @@ it("replays a long step that the collector has taken", async () => {
   await turn.complete();
   expect(gist(await api.messages(session_id))).toEqual(["Go", texts.join(""), "idle"]);
   expect(WeakRef.prototype.deref).toHaveBeenCalled();
+});
+
+it("answers a large frame with as large a reply, and does not wait for its own room", async () => {
+  const viewer = await api.watch(session_id);
+  const { result } = await viewer.call("message.append", append("x".repeat(13 * MIB)));
+  expect(result.message.text).toHaveLength(13 * MIB);
 });

@@ -1,4 +1,4 @@
-import { answerFrame } from "../../platform/json-rpc-server.ts";
+import { ReceivedFrame } from "../../platform/json-rpc-server.ts";
 import { countCall } from "../../platform/rate.ts";
 import { admit, targetOf } from "../../protocol/admit.ts";
 import { TurnlogError } from "../../protocol/errors.ts";
@@ -6,11 +6,22 @@ import type { Router } from "../router.ts";
 import type { SessionSlot } from "../session-slot.ts";
 
 /** Answers a JSON-RPC frame on a session's socket. The calls may leave the session's id out. */
-export async function answerSocket(
+export function answerSocket(
   slot: SessionSlot,
   router: Router,
   socket: WebSocket,
   frame: string | ArrayBuffer,
+): Promise<void> {
+  // An async function would keep the text in memory while it waits.
+  const received = new ReceivedFrame(frame);
+  return answerReceived(slot, router, socket, received).finally(() => received.drop());
+}
+
+async function answerReceived(
+  slot: SessionSlot,
+  router: Router,
+  socket: WebSocket,
+  received: ReceivedFrame,
 ): Promise<void> {
   const { session } = slot;
   const viewer = session?.viewers.get(socket);
@@ -19,7 +30,7 @@ export async function answerSocket(
   await viewer.checkCredential(slot.env);
   if (!viewer.isOpen) return;
   const wasCaughtUp = viewer.isCaughtUp;
-  const reply = await answerFrame(frame, ({ method, params }) => {
+  const reply = await received.answer(({ method, params }) => {
     countCall(slot.env, viewer.principal);
     const call = admit(viewer.principal, method, params, {
       session_id: session.id,
