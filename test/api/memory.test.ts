@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { objectMemory, workerMemory } from "../../src/platform/memory.ts";
-import { delta, gist, newTenant, request, until, userMessage } from "../worker.ts";
+import { delta, gist, newTenant, until, userMessage } from "../worker.ts";
 
 // What callers meet while others' large calls have all of an isolate's room.
 
@@ -89,49 +89,34 @@ it("refuses a large frame, which cannot wait, and takes it when it is sent again
 
 const later = (ms) => vi.setSystemTime(Date.now() + ms);
 
-/** A read of a large message whose reader takes nothing until it is asked to. */
-async function slowRead() {
-  const response = await api.post("message.list", { session_id });
-  onTestFinished(() => response.bodyUsed || response.body.cancel());
-  return () =>
-    response.json().then(
-      ({ messages }) => messages[0].text.length,
-      () => "broken",
-    );
-}
-
 it("gives a slow reader's room to others, and lets it finish", async () => {
   await api.call("message.append", append("x".repeat(13 * MIB)));
-  const finish = await slowRead();
+  const response = await api.post("message.list", { session_id });
   expect(objectMemory.makeRoom(12 * MIB)).toBe(false);
   later(3000);
   expect(objectMemory.makeRoom(12 * MIB)).toBe(true);
-  expect(await finish()).toBe(13 * MIB);
+  expect((await response.json()).messages[0].text).toHaveLength(13 * MIB);
 });
 
-it("ends a slow reader once work needs its bytes, though no other read ends the largest for half a minute", async () => {
-  await api.call("message.append", append(`’${"x".repeat(9 * MIB)}`));
-  const first = await slowRead();
+// This runtime lets no request settle another's promise, so `proof/large` ends the real transfers.
+it("ends slow transfers once work needs their bytes, though no read ends the largest for half a minute", () => {
+  const ended = [];
+  for (const mib of [1, 18, 17])
+    onTestFinished(objectMemory.hold(mib * MIB, () => ended.push(mib)));
   later(3000);
-  const second = await slowRead();
-  later(3000);
-  const read = (bytes) => objectMemory.makeRoom(bytes, { isRead: true });
-  expect([read(32 * MIB), read(32 * MIB)]).toEqual([false, false]);
-  expect([read(30 * MIB), read(30 * MIB)]).toEqual([false, true]);
-  expect(await second()).toBe("broken");
+  const read = (mib) => objectMemory.makeRoom(mib * MIB, { isRead: true });
+  expect([read(24), read(32), ended]).toEqual([true, false, []]);
+  expect([read(30), read(30), ended]).toEqual([false, true, [17]]);
   later(30_000);
-  expect([read(32 * MIB), read(32 * MIB)]).toEqual([false, true]);
-  expect(await first()).toBe("broken");
+  expect([read(32), read(32), ended]).toEqual([false, true, [17, 18]]);
 });
 
-it("tells a sender that has stalled to repeat its call, once work needs its bytes", async () => {
-  const { readable, writable } = new FixedLengthStream(8 * MIB);
-  const headers = { authorization: `Bearer ${api.credential}` };
-  const answer = request("/rpc/message.append", { method: "POST", headers, body: readable });
-  await writable.getWriter().write(new Uint8Array(MIB));
-  later(3000);
-  workerMemory.makeRoom(34 * MIB);
-  expect((await (await answer).json()).error.data.reason).toBe("memory");
+it("has no write wait for a slow transfer", () => {
+  const end = vi.fn();
+  onTestFinished(workerMemory.hold(32 * MIB, end, { isSlow: true }));
+  objectMemory.makeRoom(32 * MIB);
+  expect(end).toHaveBeenCalledOnce();
+  expect(objectMemory.makeRoom(32 * MIB)).toBe(true);
 });
 
 it("serves callers in turn, however many calls one of them has waiting", async () => {
