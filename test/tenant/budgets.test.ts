@@ -51,13 +51,14 @@ it.concurrent("counts what the ledger had before it was set, and nothing that a 
   expect((await prompt(api, "bob")).status).toBe(200);
 });
 
-it.concurrent("charges for a session's first call when it is stopped, at the tenant's rate", async () => {
+it.concurrent("charges for a session's first call when it is stopped, at the tenant's rate, though the session has slept", async () => {
   const api = await newTenant();
   await api.call("budget.set", { profile: "*", period: "day", cost: 1 });
   await spend(api, "bob", 0.5, 50);
   const session_id = await api.session({ profile: "ann" });
   const turn = await api.turn(session_id, "Go");
   await turn.append([delta("word ".repeat(200))]);
+  await evictDurableObject(api.stub(session_id));
   await api.call("session.interrupt", { session_id });
 
   const { usage } = (await api.call("session.get", { session_id })).session;

@@ -12,6 +12,7 @@ import { announcedThrough, firstUnannounced, sourceOf } from "../announcing/prog
 import type { Feature } from "../feature.ts";
 import type { LiveSession } from "../live-session.ts";
 import { knownAfter } from "../reads/timeline.ts";
+import { TENANT_TOKEN_PRICE } from "../store/journal.ts";
 import { cutOff } from "../turn/endings.ts";
 
 const METERED_TYPES: ReadonlySet<string> = new Set([...SPENDING_TYPES, "turn.started"]);
@@ -83,8 +84,10 @@ class Metering implements Task {
     );
     this.#through = readings[BATCH - 1]?.seq ?? counters.seq;
     this.#mayBeOver = overrun !== undefined;
-    journal.tenantTokenPrice = tokenPrice;
     if (session.stage !== "open") return;
+    // Stored, since a session may sleep while its first call waits for an agent or a model.
+    if (tokenPrice > 0 && tokenCount(session.state.session.usage) === 0)
+      journal.values.put(TENANT_TOKEN_PRICE, tokenPrice);
     const isRefused = refused && refused.turnId === session.state.turn.current?.turn_id;
     const cause = isRefused ? refused.overrun : this.#hasBegunStep() ? overrun : undefined;
     if (cause) session.commit((draft) => cutOff(draft, overBudgetError(cause)));

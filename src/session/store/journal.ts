@@ -41,6 +41,8 @@ import { Values } from "./values.ts";
 /** A session that is smaller never waits for room in memory. */
 const SMALL_BYTES = 1024 * 1024;
 const MIGRATIONS = [initial, upgradeToFormat2];
+/** The stored value that prices a session's first call. Only a tenant with a budget has it. */
+export const TENANT_TOKEN_PRICE = "tenantTokenPrice";
 
 /**
  * The commit point: stores a draft synchronously, all or nothing, and holds the result in memory.
@@ -59,8 +61,6 @@ export class Journal {
   readonly #db: ObjectDatabase;
   readonly #spill: Spill;
   readonly receipts: Receipts;
-  /** As the tenant's meter last gave it, which it does as each turn starts. 0 without budgets. */
-  tenantTokenPrice = 0;
   readonly #env: Env;
   readonly #unsaved = new Unsaved(() => this.#replay(this.#current.counters.seq).changes);
   /** The last checkpoint, with the state and counters of the last commit. */
@@ -79,7 +79,7 @@ export class Journal {
         .filter((line) => line.type === type)
         .map(({ json }) => JSON.parse(json)),
     receipt: (key) => this.receipts.get(key),
-    tenantTokenPrice: () => this.tenantTokenPrice,
+    tenantTokenPrice: () => this.values.get<number>(TENANT_TOKEN_PRICE) ?? 0,
     hasFile: (id) => this.files.find(id) !== undefined,
     tokensBefore: (position) =>
       Math.max(0, this.conversationTokens - this.messages.tokensFrom(position)),
