@@ -14,10 +14,12 @@ import { sessionKeys } from "./sessions.ts";
 
 const STAGE = "upgrade";
 export const SESSIONS_PER_RUN = 48;
+/** About three minutes. A session that fails this often is left to its own alarm, and holds up no other. */
+const MAX_TRIES = 10;
 /** Every later version records a size. */
 const IS_OLD = and(eq(sessions.bytes, 0), isNotNull(sessions.createdAt));
 
-type Stage = { name: "sessions"; after?: SessionKey } | { name: "search" | "done" };
+type Stage = { name: "sessions"; after?: SessionKey; tries?: number } | { name: "search" | "done" };
 
 /** Has these sessions bring the record up to date. */
 export type FlushSessions = (keys: SessionKey[]) => Promise<void>;
@@ -64,7 +66,10 @@ export class Upgrade implements Task {
     const spread = new Spread(this.#databases, { kind: "root", tenant: "" }, true);
     if (stage?.name === "sessions") {
       const keys = await sessionKeys(spread, IS_OLD, stage.after, SESSIONS_PER_RUN);
-      await this.#flush(keys);
+      // Counted first, since a session that runs out of memory can take this object with it.
+      const tries = (stage.tries ?? 0) + 1;
+      this.#kv.put<Stage>(STAGE, { ...stage, tries });
+      if (tries <= MAX_TRIES) await this.#flush(keys);
       const after = keys[SESSIONS_PER_RUN - 1];
       this.#kv.put<Stage>(STAGE, after ? { name: "sessions", after } : { name: "search" });
       if (!after) this.#waiters.wakeAll();
