@@ -1,5 +1,7 @@
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { objectMemory, workerMemory } from "../../src/platform/memory.ts";
+import { CLOSE } from "../../src/protocol/subscription.ts";
+import { Keys } from "../../src/record/keys.ts";
 import { delta, gist, newTenant, until, userMessage } from "../worker.ts";
 
 // What callers meet while others' large calls have all of an isolate's room.
@@ -143,6 +145,63 @@ it("sends a long event to each viewer once, and to its caller before the reply",
     Array.from({ length: seq }, (_, n) => n + 1),
   );
   expect(gist(other.transcript.messages)).toEqual([LARGE, "Read", "idle"]);
+});
+
+/** Has each replay wait for room until `end`. */
+function holdUpReplays() {
+  const { promise, resolve } = Promise.withResolvers();
+  onTestFinished(resolve);
+  const { whenRoom } = objectMemory;
+  const replays = { areWaiting: false, end: resolve };
+  vi.spyOn(objectMemory, "whenRoom").mockImplementation((bytes, begin, wish) => {
+    const wait = () => whenRoom.call(objectMemory, bytes, begin, wish);
+    if (!(wish?.isRead && wish.caller)) return wait();
+    replays.areWaiting = true;
+    return promise.then(wait);
+  });
+  return replays;
+}
+
+it("sends a call's events before its reply while an earlier long event waits for room", async () => {
+  const viewer = await api.watch(session_id);
+  const replays = holdUpReplays();
+  await api.call("message.append", append(LARGE));
+  const replying = viewer.call("prompt.submit", { text: "Go" });
+  await until(async () =>
+    expect(await api.sql(session_id, "select id from messages")).toHaveLength(2),
+  );
+  replays.end();
+  const reply = await replying;
+  const before = viewer.frames.slice(0, viewer.frames.indexOf(reply));
+  expect(before.at(-1).params.through).toBeGreaterThanOrEqual(reply.result.seq);
+});
+
+it("closes a viewer whose replies pile up behind a long event", async () => {
+  const viewer = await api.watch(session_id);
+  holdUpReplays();
+  for (const id of ["msg_1", "msg_2", "msg_3", "msg_4"]) {
+    const params = { message: userMessage(id, LARGE) };
+    viewer.socket.send(JSON.stringify({ jsonrpc: "2.0", id, method: "message.append", params }));
+  }
+  const closing = await vi.waitUntil(() => viewer.frames.find((it) => it.method === "closing"));
+  expect(closing.params).toEqual({ code: CLOSE.resume, reason: expect.stringContaining("behind") });
+});
+
+it("looks for room again after a viewer has waited for its key's check", async () => {
+  const viewer = await api.watch(session_id);
+  const { cursor } = viewer;
+  const checked = Promise.withResolvers();
+  const hasEnded = vi.spyOn(Keys.prototype, "hasEnded").mockReturnValue(checked.promise);
+  const trust = vi.spyOn(Keys.prototype, "trust").mockReturnValue(false);
+  await api.call("message.append", append(LARGE));
+  await until(() => expect(hasEnded).toHaveBeenCalled());
+  const replays = holdUpReplays();
+  trust.mockRestore();
+  checked.resolve(false);
+  await vi.waitUntil(() => replays.areWaiting || viewer.cursor > cursor);
+  expect(viewer.cursor).toBe(cursor);
+  replays.end();
+  await viewer.reach(cursor + 1);
 });
 
 it("replays a long step that the collector has taken", async () => {

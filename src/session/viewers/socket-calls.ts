@@ -29,7 +29,6 @@ async function answerReceived(
   await session.viewers.callBatcher.wait(socket);
   await viewer.checkCredential(slot.env);
   if (!viewer.isOpen) return;
-  const wasCaughtUp = viewer.isCaughtUp;
   const reply = await received.answer(({ method, params }) => {
     countCall(slot.env, viewer.principal);
     const call = admit(viewer.principal, method, params, {
@@ -46,7 +45,5 @@ async function answerReceived(
   });
   // A caller sees the events of its call before the reply to it.
   if (!viewer.isAgent) session.viewers.sendUnsent();
-  if (wasCaughtUp) await viewer.replay;
-  viewer.closeIfBehind();
-  if (reply !== undefined) viewer.send(reply);
+  await viewer.reply(reply);
 }

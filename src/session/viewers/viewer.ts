@@ -28,6 +28,10 @@ export class Viewer {
   /** Its latest replay. */
   replay: Promise<void> | undefined;
   readonly #keys: KeyChecks;
+  /** Whether it has ever caught up. From then on no reply overtakes an event. */
+  #hasSynced: boolean;
+  /** Of the replies that wait for a replay. */
+  #waitingLength = 0;
 
   private constructor(socket: WebSocket, keys: KeyChecks, attachment: Attachment) {
     this.#socket = socket;
@@ -35,6 +39,7 @@ export class Viewer {
     this.principal = attachment.principal;
     this.isAgent = attachment.isAgent ?? false;
     this.isCaughtUp = !attachment.isReplaying;
+    this.#hasSynced = this.isCaughtUp;
   }
 
   static accept(
@@ -65,6 +70,7 @@ export class Viewer {
 
   setCaughtUp(isCaughtUp: boolean): void {
     this.isCaughtUp = isCaughtUp;
+    this.#hasSynced ||= isCaughtUp;
     this.#socket.serializeAttachment({
       principal: this.principal,
       isReplaying: !isCaughtUp,
@@ -92,13 +98,24 @@ export class Viewer {
     this.closeIfEnded(env, Date.now());
   }
 
-  closeIfBehind(): void {
-    if (this.#socket.bufferedAmount > LAG_BYTES)
-      this.close(CLOSE.resume, "too far behind: resume from your cursor");
+  closeIfBehind(unread = this.#socket.bufferedAmount): void {
+    if (unread > LAG_BYTES) this.close(CLOSE.resume, "too far behind: resume from your cursor");
   }
 
   send(text: string): void {
     if (this.isOpen) this.#socket.send(text);
+  }
+
+  /** Sends a call's reply, if it has one, after any events that are being replayed. */
+  async reply(text: string | undefined): Promise<void> {
+    if (text !== undefined && this.#hasSynced && this.replay) {
+      this.closeIfBehind(this.#waitingLength);
+      this.#waitingLength += text.length;
+      await this.replay;
+      this.#waitingLength -= text.length;
+    }
+    this.closeIfBehind();
+    if (text !== undefined) this.send(text);
   }
 
   get isBackedUp(): boolean {

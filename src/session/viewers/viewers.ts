@@ -200,7 +200,11 @@ export class Viewers implements Task {
     for (let cursor: Cursor | undefined = from; cursor; ) {
       const at: Cursor = cursor;
       const sendPage = async (): Promise<Cursor | undefined> => {
-        if (!viewer.trustKey()) await viewer.checkCredential(this.#env);
+        if (!viewer.trustKey()) {
+          await viewer.checkCredential(this.#env);
+          // Others may have taken the room meanwhile.
+          return viewer.isOpen ? at : undefined;
+        }
         const next = this.#sendPage(viewer, at, announces);
         await viewer.drained();
         return next;
