@@ -237,8 +237,8 @@ export async function cutShortInSilence(stage, expect) {
     async () => it.requests[2] && (await callsOf(it))[0]?.state.status === "completed",
   );
   await it.call("session.interrupt");
-  expect((await it.usage()).calls).toBe(3);
-  await stage.until(() => it.requests[2].isClosed);
+  // The note of the third call may be on its way, and then the worker counts it.
+  await stage.until(async () => it.requests[2].isClosed && (await it.usage()).calls === 3);
   await it.call("prompt.submit", { text: "Again" });
   await it.ended(2);
   expect((await it.usage()).calls).toBe(4);
