@@ -16,7 +16,7 @@ export const LARGE_BYTES = 256 * 1024;
 /** One of the largest requests, and half as much beside it. */
 const ROOM_BYTES = 24 * MIB;
 /** For slow transfers and one side's work. The rest is for the code, small work and the other side. */
-const SPARE_BYTES = 96 * MIB;
+const SPARE_BYTES = 88 * MIB;
 const COPIES = 2.5;
 const SLOW_MS = 3000;
 /** For this long no read ends the largest slow transfer, or two slow readers could end each other for ever. */

@@ -81,13 +81,19 @@ export function streamOf(
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
   const encoder = new TextEncoder();
+  let giveUp = (): void => undefined;
+  /** False once the reader has gone. A write that is under way outlasts an abort. */
+  const write = (bytes: Uint8Array): Promise<boolean> =>
+    new Promise((resolve) => {
+      giveUp = () => resolve(false);
+      writer.write(bytes).then(() => resolve(true), giveUp);
+    });
   const pump = async (): Promise<void> => {
     try {
       for await (const piece of pieces) {
         for (const slice of typeof piece === "string" ? splitText(piece, WRITE_LENGTH) : [piece]) {
           const bytes = typeof slice === "string" ? encoder.encode(slice) : slice;
-          // A write fails only when the reader has gone.
-          if (await writer.write(bytes).catch(() => true)) return;
+          if (!(await write(bytes))) return;
         }
       }
     } catch (error) {
@@ -97,7 +103,12 @@ export function streamOf(
     await writer.close();
   };
   pump().catch(() => undefined);
-  ended?.then(() => writer.abort(new Error(noRoom().message))).catch(() => undefined);
+  ended
+    ?.then(() => {
+      giveUp();
+      return writer.abort(new Error(noRoom().message));
+    })
+    .catch(() => undefined);
   return readable;
 }
 

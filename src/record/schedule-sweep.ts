@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import type { Task } from "../platform/task.ts";
+import { logTaskFailure } from "../protocol/failure.ts";
 import type { SessionKey } from "./database.ts";
 import type { Databases } from "./placement/databases.ts";
 import { Spread } from "./placement/spread.ts";
@@ -51,7 +52,8 @@ export class ScheduleSweep implements Task {
       (select tenant, session_id from ${items} where kind = 'schedule' and at < ${Date.now()})`;
     const spread = new Spread(this.#databases, { kind: "root", tenant: "" }, true);
     const keys = await sessionKeys(spread, isLate, next.after, SESSIONS_PER_RUN);
-    await this.#wake(keys);
+    // Trying is enough to wake them, and one that always fails must not keep the rest asleep.
+    await this.#wake(keys).catch((error: unknown) => logTaskFailure(error, "sweep"));
     const after = keys[SESSIONS_PER_RUN - 1];
     this.#kv.put<Next>(NEXT, after ? { ...next, after } : nextNight());
   }

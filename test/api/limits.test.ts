@@ -96,7 +96,7 @@ it("measures a step in bytes, as a socket frame is", async () => {
 });
 
 it("refuses a message of Unicode that no isolate could read back, however it is built up", async () => {
-  const text = `’${"x".repeat(LIMITS.unicodeLength / 2)}`;
+  const text = `’${"x".repeat(LIMITS.unicodeLength / 2 + 300_000)}`;
   const turn = await api.turn(session_id, "go");
   const events = [delta(text)];
   await turn.append(events);

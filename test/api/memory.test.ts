@@ -107,8 +107,8 @@ it("ends slow transfers once work needs their bytes, though no read ends the lar
     onTestFinished(objectMemory.hold(mib * MIB, () => ended.push(mib)));
   later(3000);
   const read = (mib) => objectMemory.makeRoom(mib * MIB, { isRead: true });
-  expect([read(24), read(32), ended]).toEqual([true, false, []]);
-  expect([read(30), read(30), ended]).toEqual([false, true, [17]]);
+  expect([read(20), read(32), ended]).toEqual([true, false, []]);
+  expect([read(26), read(26), ended]).toEqual([false, true, [17]]);
   later(30_000);
   expect([read(32), read(32), ended]).toEqual([false, true, [17, 18]]);
 });

@@ -263,7 +263,8 @@ export const LOADS: Record<string, (load: Load) => Promise<unknown>> = {
       expectText((await firstMessage(client, session_id)).text, text.slice(0, length));
       figures("beside stalls", { length, ms: Date.now() - start });
     }
-    const [answer] = await once(stalled[0], "data");
+    const senders = stalled.filter((_, index) => index % requests.length === 0);
+    const [answer] = await Promise.any(senders.map((socket) => once(socket, "data")));
     expect(String(answer)).toMatch(/^HTTP\/1.1 503/);
   },
 

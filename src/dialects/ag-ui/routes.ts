@@ -26,13 +26,16 @@ function asCustomer(principal: Principal): Principal {
     : { ...principal, scope: "chat", agents };
 }
 
-function respond(batches: AsyncIterable<PageEvent[]> | PageEvent[][]): Response {
+function respond(
+  batches: AsyncIterable<PageEvent[]> | PageEvent[][],
+  ended?: Promise<void>,
+): Response {
   async function* pieces(): AsyncGenerator<string> {
     for await (const events of batches) {
       yield events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("") || HEARTBEAT;
     }
   }
-  return sseResponse(pieces());
+  return sseResponse(pieces(), ended);
 }
 
 /** A thread's first prompt creates its session. Undefined if there is neither. */
@@ -79,7 +82,7 @@ async function answer(
     // The run may last long, and what it brought is stored.
     [input.prompts, input.results, input.resume] = [[], [], []];
     caller.signal.addEventListener("abort", () => thread.close());
-    return respond(runEvents(run, written));
+    return respond(runEvents(run, written), thread.tooSlow);
   } catch (error) {
     thread.close();
     if (!hasKind(error, "overBudget")) throw error;

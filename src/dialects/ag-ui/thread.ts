@@ -84,6 +84,10 @@ export class Thread {
     }
   }
 
+  get tooSlow(): Promise<void> {
+    return this.#follower.tooSlow;
+  }
+
   get turn(): TurnState {
     return this.state.turn;
   }

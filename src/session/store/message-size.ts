@@ -18,7 +18,7 @@ export function sizeOf(pieces: Iterable<string>, before: Size = { bytes: 0, char
 }
 
 /** For what grows over several requests. No isolate could read a longer one back. */
-export function checkUnicodeLength({ bytes, characters }: Size, what: string): void {
-  if (bytes > characters && characters > LIMITS.unicodeLength)
+export function checkUnicodeLength({ bytes, characters }: Size, what: string, slack = 0): void {
+  if (bytes > characters && characters > LIMITS.unicodeLength + slack)
     throw overLimit("unicodeLength", LIMITS.unicodeLength, what);
 }

@@ -9,7 +9,10 @@ import { pieces } from "./schema.ts";
 export const INLINE_LENGTH = 64 * 1024;
 /** At three bytes for each UTF-16 unit, a row stays under 1 MB. */
 const PIECE_LENGTH = 300_000;
+const FEW_ROWS = 8;
 export const BATCH_ROWS = 128;
+/** A scan keeps its batch for as long as its reader takes. */
+const BATCH_LENGTH = FEW_ROWS * INLINE_LENGTH;
 
 /** Keeps large JSON text in rows of its own. A cell is either the text, or `@first-last` piece. */
 export class Spill {
@@ -71,8 +74,9 @@ export class Spill {
     keyOf: (row: Row) => number,
   ): Generator<Row> {
     // Many scans want only a row or two.
-    for (let [after, limit] = [from, 8]; ; limit = Math.min(4 * limit, BATCH_ROWS)) {
+    for (let [after, limit] = [from, FEW_ROWS]; ; ) {
       const rows = batch(after, limit);
+      const length = rows.reduce((sum, { body }) => sum + body.length, 0);
       const spilled = rows.findIndex((row, index) => index > 0 && isSpilled(row.body));
       for (const row of spilled < 0 ? rows : rows.slice(0, spilled)) {
         after = keyOf(row);
@@ -80,6 +84,8 @@ export class Spill {
         yield row;
       }
       if (spilled < 0 && rows.length < limit) return;
+      const fitting = Math.floor((BATCH_LENGTH * rows.length) / length);
+      limit = Math.max(FEW_ROWS, Math.min(4 * limit, BATCH_ROWS, fitting));
     }
   }
 }

@@ -31,6 +31,9 @@ import { timesInMilliseconds } from "./seconds.ts";
 /** An import or a restore whose next page has not come for this long is given up. */
 const PATIENCE_MS = 60 * 60_000;
 
+/** What a message may have around the content of the longest step. */
+const WRAPPER_LENGTH = 512 * 1024;
+
 const hadLastPage = (): TurnlogError =>
   new TurnlogError("conflict", "this import has had its last page");
 
@@ -110,7 +113,7 @@ function takeSlice(
   const held = heldLength(values);
   if (at > held) throw badParam("slice.at", `expected ${held} or less`);
   const unseen = text.slice(held - at);
-  checkUnicodeLength(sizeWith(values, unseen), "one message");
+  checkUnicodeLength(sizeWith(values, unseen), "one message", WRAPPER_LENGTH);
   const next = { ...origin };
   session.commit(
     (draft) => {
