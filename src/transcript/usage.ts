@@ -1,4 +1,5 @@
 import type { KnownEvent, KnownType } from "../protocol/events.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { ModelRef, TokenUsage } from "../protocol/messages.ts";
 import type { UsageTotals } from "../protocol/state.ts";
 
@@ -47,10 +48,15 @@ export function totalsOf({ cost = 0, tokens = NO_TOKENS }: Billed): UsageTotals 
   };
 }
 
+/** A sum as a message, an export or an event can hold it. Only totals and the ledger go higher. */
+export function toFigure(sum: number): number {
+  return Math.max(-LIMITS.figure, Math.min(sum, LIMITS.figure));
+}
+
 /** The tokens among some totals, in the form that a message has them. */
 export function tokensInTotals(totals: UsageTotals): TokenUsage {
   const { input, output, reasoning, cache_read: read, cache_write: write } = totals;
-  return { input, output, reasoning, cache: { read, write } };
+  return addTokens(NO_TOKENS, { input, output, reasoning, cache: { read, write } });
 }
 
 /** Most SDKs count cached tokens into the input, and reasoning into the output. The transcript counts each token once. */
@@ -126,7 +132,7 @@ export function addUsage(a: UsageTotals, b: UsageTotals): UsageTotals {
 }
 
 export function addTokens(a: TokenUsage, b: TokenUsage): TokenUsage {
-  return combineTokens(a, b, add);
+  return combineTokens(a, b, (x, y) => toFigure(x + y));
 }
 
 /** No count goes below zero. */

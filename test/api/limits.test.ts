@@ -171,3 +171,22 @@ it("slows one credential, on every transport, and no other", async () => {
   env.TURNLOG_RATE_LIMIT = "0";
   await hasty.call("credential.get");
 });
+
+it("gives messages and an export that can be imported, though their sums pass the largest figure", async () => {
+  const tokens = { input: LIMITS.figure, output: 1, reasoning: 0, cache: { read: 0, write: 0 } };
+  const turn = await api.turn(session_id, "go");
+  const ended = { type: "session.step.ended", payload: { cost: LIMITS.figure, tokens } };
+  await turn.append([delta("a"), ended, delta("b"), ended]);
+  await turn.complete();
+  const message_id = (await api.messages(session_id))[1].id;
+  const changes = [{ op: "extend", message_id, parts: [], tokens }];
+  await api.call("message.batch", { session_id, changes });
+  const { info, messages, session } = await api.call("session.export", { session_id });
+  expect(session.usage).toMatchObject({ cost: 2 * LIMITS.figure, input: 3 * LIMITS.figure });
+  const copy = await api.call("session.import", { info, messages });
+  expect(copy.session.usage).toMatchObject({
+    cost: LIMITS.figure,
+    input: LIMITS.figure,
+    output: 3,
+  });
+});

@@ -6,7 +6,7 @@ import { present } from "../../protocol/json.ts";
 import { modelRef } from "../../protocol/messages.ts";
 import type { ExportInfo } from "../../protocol/methods/sessions.ts";
 import { fitTitle } from "../../transcript/title.ts";
-import { tokensInTotals } from "../../transcript/usage.ts";
+import { toFigure, tokensInTotals } from "../../transcript/usage.ts";
 import { exportFiles } from "../files/carrying.ts";
 import { filesNamedIn } from "../files/sharing.ts";
 import type { LiveSession } from "../live-session.ts";
@@ -44,7 +44,7 @@ export function exportInfo({
       ...original.location,
       directory: session.cwd ?? movedTo ?? "/",
     },
-    cost: usage.cost,
+    cost: toFigure(usage.cost),
     tokens: tokensInTotals(usage),
     time: {
       ...times,

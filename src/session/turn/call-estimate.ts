@@ -1,8 +1,7 @@
-import { LIMITS } from "../../protocol/limits.ts";
 import type { AssistantMessage, StructuredError, TokenUsage } from "../../protocol/messages.ts";
 import { estimateResult, estimateTokens } from "../../transcript/estimate.ts";
 import { toolParts } from "../../transcript/parts.ts";
-import { NO_TOKENS, tokenCount } from "../../transcript/usage.ts";
+import { NO_TOKENS, toFigure, tokenCount } from "../../transcript/usage.ts";
 import type { Draft } from "../draft.ts";
 
 /** A call that the model's provider turned away, before it said anything, is not billed. */
@@ -47,6 +46,6 @@ function priced(
   output: number,
   wasCutShort: boolean,
 ): { tokens: TokenUsage; cost: number } {
-  const cost = Math.min(tokenPrice(draft, wasCutShort) * (input + output), LIMITS.figure);
+  const cost = toFigure(tokenPrice(draft, wasCutShort) * (input + output));
   return { tokens: { ...NO_TOKENS, input, output }, cost };
 }

@@ -1,7 +1,7 @@
 import { interpreted } from "../../protocol/event-kinds.ts";
 import type { KnownEvent } from "../../protocol/events.ts";
 import { present } from "../../protocol/json.ts";
-import { DAY_MS, LIMITS } from "../../protocol/limits.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
 import type { CoreParams, CoreResult } from "../../protocol/methods/core.ts";
 import type { UsageTotals } from "../../protocol/state.ts";
 import {
@@ -10,6 +10,7 @@ import {
   SPENDING_TYPES,
   type Spend,
   spendOf,
+  toFigure,
   tokenCount,
   totalsOf,
 } from "../../transcript/usage.ts";
@@ -66,7 +67,7 @@ function atLeast(counted: UsageTotals, given: UsageTotals): UsageTotals {
   }
   // What it left out cost as much for each token as the rest.
   const scale = tokenCount(given) > 0 ? tokenCount(result) / tokenCount(given) : 1;
-  return { ...result, cost: Math.max(counted.cost, Math.min(given.cost * scale, LIMITS.figure)) };
+  return { ...result, cost: Math.max(counted.cost, toFigure(given.cost * scale)) };
 }
 
 function recordDifference(draft: Draft, step: string, { model, totals, ...rest }: Spend): void {
@@ -119,7 +120,7 @@ export function countTotal(draft: Draft, log: Log, total: Total): CoreResult<"tu
     const hasTokens = tokenCount(given) > 0;
     const used = hasTokens ? given : counted;
     const priced = (counted.cost * tokenCount(used)) / (tokenCount(counted) || 1);
-    const totals = { ...used, cost: cost ?? Math.min(priced, LIMITS.figure), calls };
+    const totals = { ...used, cost: cost ?? toFigure(priced), calls };
     recordDifference(draft, first, { ...entry, totals, estimatedCalls: hasTokens ? 0 : calls });
   } else {
     const raised = { ...atLeast(counted, given), calls: counted.calls || 1 };

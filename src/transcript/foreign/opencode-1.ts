@@ -2,7 +2,7 @@ import { isObject, type JsonObject, present } from "../../protocol/json.ts";
 import type { AssistantMessage, Part, StructuredError, ToolPart } from "../../protocol/messages.ts";
 import { amount, blocks, fields, textOr } from "../loose-json.ts";
 import { proseOf } from "../parts.ts";
-import { addUsage, NO_USAGE, tokensInTotals, totalsOf } from "../usage.ts";
+import { addUsage, NO_USAGE, toFigure, tokensInTotals, totalsOf } from "../usage.ts";
 import { madeFile, mediaAt, unknownShape } from "./chat-fields.ts";
 import { type Converted, History, modelOf, timeOf, WHOLE } from "./history.ts";
 
@@ -169,7 +169,7 @@ export function fromOpencode1(file: JsonObject, messages: JsonObject[]): Convert
     )
     .map(totalsOf)
     .reduce(addUsage, NO_USAGE);
-  const spend = { cost: totals.cost, tokens: tokensInTotals(totals) };
+  const spend = { cost: toFigure(totals.cost), tokens: tokensInTotals(totals) };
   const location = directory && { directory };
   return history.finish({ id, title, time, ...spend, ...present({ parentID, location }) });
 }
