@@ -32,8 +32,11 @@ export function Composer({ draft, edit, onSend, onStop, children }: Props): VNod
   const isEmpty = draft.text.trim() === "" && draft.files.length === 0;
   const canSteer = onStop !== undefined && draft.files.length === 0;
 
+  // An effect runs after the paint, by when someone who came through the tabs may have tabbed on.
+  const cameByTabs = useRef(Boolean(document.activeElement?.closest(".tabs")));
   useEffect(() => {
-    if (hasKeyboard() && !document.activeElement?.closest("input, .tabs")) input.current?.focus();
+    if (cameByTabs.current || document.activeElement?.closest("input, .tabs")) return;
+    if (hasKeyboard()) input.current?.focus();
   }, []);
 
   function send(steers: boolean): void {
