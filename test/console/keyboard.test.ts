@@ -165,3 +165,44 @@ test("the keyboard alone reaches every control of every view, and is never lost"
   await shows(page, "No budgets yet");
   await lands("Budgets");
 });
+
+/** The events of a session, with the focus on Latest, which goes away at the end of the list. */
+async function onLatest() {
+  const key = await seeded();
+  const page = await open(service.url, "/console/sessions/s?view=events");
+  await page.getByLabel("Key or token").fill(key);
+  await page.keyboard.press("Enter");
+  await page.locator(".event summary").first().focus();
+  await button(page, "Latest").focus();
+  return page;
+}
+
+async function scrollToEnd(page) {
+  await page.locator(".scroller").evaluate((view) => view.scrollTo(0, view.scrollHeight));
+  await button(page, "Latest").waitFor({ state: "detached" });
+}
+
+const isIn = (page, region) =>
+  page.locator(region).evaluate((root) => root.contains(document.activeElement));
+
+test.concurrent("Tab goes on from where a control was when it went away, and not round again", async () => {
+  const page = await onLatest();
+  await scrollToEnd(page);
+  expect(await isIn(page, "main")).toBe(true);
+  await page.keyboard.press("Tab");
+  expect(await isIn(page, "main")).toBe(false);
+});
+
+test.concurrent("Shift+Tab goes back from where a control was when it went away", async () => {
+  const page = await onLatest();
+  await scrollToEnd(page);
+  await page.keyboard.press("Shift+Tab");
+  expect(await isIn(page, ".row:last-child")).toBe(true);
+});
+
+test.concurrent("a control that the focus has left does not call it back by going away", async () => {
+  const page = await onLatest();
+  await page.keyboard.press("Tab");
+  await scrollToEnd(page);
+  expect(await isIn(page, "main")).toBe(false);
+});
