@@ -3,6 +3,7 @@ import { RESERVATION_MS } from "../inbox/claims.ts";
 import type { Claimant } from "../inbox/inbox.ts";
 import type { InboxStub } from "../inbox/stub.ts";
 import { inboxStub } from "../inbox/stub.ts";
+import { credentialId } from "../platform/rate.ts";
 import { type Body, Encoded, streamOf } from "../platform/reply.ts";
 import { atMost } from "../platform/waiting.ts";
 import { defaultAgent, inTenant, POOL } from "../protocol/access.ts";
@@ -118,8 +119,8 @@ class Claim {
 
 export async function claim(params: Params<"turn.claim">, caller: Caller): Promise<Encoded> {
   const deadline = Date.now() + Math.min(params.wait_ms ?? 0, MAX_WAIT_MS);
-  const { tokenId, keyId, kind } = caller.principal;
-  const attempt = new Claim(caller, params, { worker: params.worker ?? tokenId ?? keyId ?? kind });
+  const worker = params.worker ?? credentialId(caller.principal);
+  const attempt = new Claim(caller, params, { worker });
   const turn = await attempt.now();
   return new Encoded(turn ?? (params.wait_ms ? streamOf(attempt.until(deadline)) : NO_TURN));
 }

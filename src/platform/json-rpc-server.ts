@@ -4,7 +4,7 @@ import { parseJson, withoutLongStrings } from "../protocol/json.ts";
 import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { utf8Length } from "../protocol/text.ts";
-import { noRoom, objectMemory, parsedWeightOf, type Release } from "./memory.ts";
+import { type Memory, noRoom, objectMemory, parsedWeightOf, type Release } from "./memory.ts";
 import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
 
 const OUTLINE_LENGTH = 1024;
@@ -35,14 +35,30 @@ export function parseFrame(input: string | ArrayBuffer): unknown {
   return parseJson(typeof input === "string" ? input : new TextDecoder().decode(input));
 }
 
-/** Enough of a frame that has no room for it to be refused by its ids. */
-export const outlineOf = (input: string | ArrayBuffer): string | ArrayBuffer =>
+/** Enough of a frame for it to be refused by its ids. */
+const outlineOf = (input: string | ArrayBuffer): string | ArrayBuffer =>
   typeof input === "string" && input.length <= LIMITS.requestBytes
     ? withoutLongStrings(input, OUTLINE_LENGTH)
     : input;
 
-export const weightOfFrame = (input: string | ArrayBuffer): number =>
-  typeof input === "string" ? parsedWeightOf(input) : input.byteLength;
+export interface TakenIn {
+  /** What `read` gave. Without room, it was given only an outline. */
+  content: unknown;
+  hasRoom: boolean;
+  release: Release;
+}
+
+/** Reads a socket's frame, and holds room for it. It is in memory already, so it cannot wait for room. */
+export function takeIn(
+  memory: Memory,
+  input: string | ArrayBuffer,
+  read: (input: string | ArrayBuffer) => unknown,
+): TakenIn {
+  const weight = typeof input === "string" ? parsedWeightOf(input) : input.byteLength;
+  const hasRoom = memory.makeRoom(weight);
+  const content = read(hasRoom ? input : outlineOf(input));
+  return { content, hasRoom, release: memory.hold(hasRoom ? weight : 0) };
+}
 
 /** A JSON-RPC 2.0 request or batch, or else why the input is neither. */
 export function readRequests(input: string | ArrayBuffer): unknown {
@@ -59,27 +75,23 @@ export function readRequests(input: string | ArrayBuffer): unknown {
   }
 }
 
-/** A frame that an object has taken in. It is in memory already, so one that finds no room is refused. */
+/** A frame that an object has taken in. Each call of one that found no room is refused. */
 export class ReceivedFrame {
-  readonly #hasRoom: boolean;
-  readonly #release: Release;
-  #requests: unknown;
+  readonly #frame: TakenIn;
 
   constructor(input: string | ArrayBuffer) {
-    const weight = weightOfFrame(input);
-    this.#hasRoom = objectMemory.makeRoom(weight);
-    this.#requests = readRequests(this.#hasRoom ? input : outlineOf(input));
-    this.#release = objectMemory.hold(this.#hasRoom ? weight : 0);
+    this.#frame = takeIn(objectMemory, input, readRequests);
   }
 
   answer(run: Run): Promise<string | undefined> {
+    const { content, hasRoom } = this.#frame;
     const refuse = (): Promise<never> => Promise.reject(noRoom());
-    return answerJsonRpc(this.#requests, this.#hasRoom ? run : refuse).finally(() => this.drop());
+    return answerJsonRpc(content, hasRoom ? run : refuse).finally(() => this.drop());
   }
 
   drop(): void {
-    this.#requests = undefined;
-    this.#release();
+    this.#frame.content = undefined;
+    this.#frame.release();
   }
 }
 

@@ -81,7 +81,7 @@ const age = (since: number): number => Math.abs(Date.now() - since);
 const isSlow = ({ end, since }: Hold): boolean => end !== undefined && age(since) >= SLOW_MS;
 const hasLapsed = ({ end, since }: Hold): boolean => end === undefined && age(since) >= LAPSE_MS;
 
-class Memory {
+export class Memory {
   readonly #line = new Map<unknown, { bytes: number; wish: Wish; seenAt: number }>();
 
   /** Says whether this much fits now. If only slow transfers are in its way it ends them, and fits once they are gone. */

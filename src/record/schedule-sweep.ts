@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { Task } from "../platform/task.ts";
 import { logTaskFailure } from "../protocol/failure.ts";
+import { DAY_MS } from "../protocol/limits.ts";
 import type { SessionKey } from "./database.ts";
 import type { Databases } from "./placement/databases.ts";
 import { Spread } from "./placement/spread.ts";
@@ -12,7 +13,6 @@ import { type FlushSessions, SESSIONS_PER_RUN } from "./upgrade.ts";
 // used up. A session sets its alarm again when it wakes, so this wakes those whose schedules are late.
 
 const NEXT = "sweep";
-const DAY_MS = 86_400_000;
 /** The quota lifts at 00:00 UTC, so an alarm for just after that does not fail with the others. */
 const AFTER_MIDNIGHT_MS = 5 * 60_000;
 

@@ -1,12 +1,13 @@
 import pLimit from "p-limit";
 import { Blobs } from "../../platform/blobs.ts";
 import { fileIdsIn } from "../../protocol/file-references.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
 import type { LiveSession } from "../live-session.ts";
 import type { Log } from "../store/log.ts";
 
 // No commit looks for files. A day after a file came, one search of the log decides whether it stays.
 
-export const UNNAMED_MS = 24 * 60 * 60_000;
+export const UNNAMED_MS = DAY_MS;
 /** As many connections as an invocation may have waiting. */
 export const R2_AT_ONCE = 6;
 

@@ -1,6 +1,5 @@
 import { overLimit } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { utf8Length } from "../../protocol/text.ts";
 import type { Draft } from "../draft.ts";
 import { type Size, sizeOf } from "./message-size.ts";
 import type { Values } from "./values.ts";
@@ -11,30 +10,27 @@ import type { Values } from "./values.ts";
 const HELD = "line";
 const sliceName = (index: number): string => `line:${index}`;
 
-interface Held {
+interface Held extends Size {
   slices: number;
-  length: number;
-  bytes: number;
 }
 
-const NOTHING: Held = { slices: 0, length: 0, bytes: 0 };
+const NOTHING: Held = { slices: 0, characters: 0, bytes: 0 };
 
 /** How much of an unfinished line has come. */
 export function heldLength(values: Values): number {
-  return values.get<Held>(HELD)?.length ?? 0;
+  return values.get<Held>(HELD)?.characters ?? 0;
 }
 
 /** Of the unfinished line, once this text is added to it. */
 export function sizeWith(values: Values, text: string): Size {
-  const { length: characters, bytes } = values.get<Held>(HELD) ?? NOTHING;
-  return sizeOf([text], { bytes, characters });
+  return sizeOf([text], values.get<Held>(HELD));
 }
 
 /** Gives the lines that this text ends, and has the draft keep what follows them. Once for each draft. */
 export function takeLines(values: Values, draft: Draft, text: string): string[] {
   let held = values.get<Held>(HELD) ?? NOTHING;
   const lines = text.split("\n");
-  if (held.length + (lines[0]?.length ?? 0) > LIMITS.lineLength) {
+  if (held.characters + (lines[0]?.length ?? 0) > LIMITS.lineLength) {
     throw overLimit("lineLength", LIMITS.lineLength, "one message or event");
   }
   const rest = lines.pop() ?? "";
@@ -46,11 +42,7 @@ export function takeLines(values: Values, draft: Draft, text: string): string[] 
   }
   if (rest !== "") {
     draft.values.set(sliceName(held.slices), rest);
-    draft.values.set(HELD, {
-      slices: held.slices + 1,
-      length: held.length + rest.length,
-      bytes: held.bytes + utf8Length(rest),
-    });
+    draft.values.set(HELD, { slices: held.slices + 1, ...sizeOf([rest], held) });
   }
   return lines;
 }

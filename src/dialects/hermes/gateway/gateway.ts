@@ -1,12 +1,7 @@
 import pLimit from "p-limit";
 import type { Dispatch } from "../../../api/dispatch.ts";
 import type { Caller } from "../../../api/handlers/handler.ts";
-import {
-  answerOne,
-  outlineOf,
-  parseFrame,
-  weightOfFrame,
-} from "../../../platform/json-rpc-server.ts";
+import { answerOne, parseFrame, type TakenIn, takeIn } from "../../../platform/json-rpc-server.ts";
 import { noRoom, workerMemory } from "../../../platform/memory.ts";
 import { REPLAY } from "../../../protocol/compat/hermes/shapes.ts";
 import { TurnlogError } from "../../../protocol/errors.ts";
@@ -57,12 +52,10 @@ export class Gateway {
   #receive(data: string | ArrayBuffer): void {
     const connection = this.#connection;
     const length = typeof data === "string" ? data.length : data.byteLength;
-    const weight = weightOfFrame(data);
-    let frame: unknown;
+    let taken: TakenIn | undefined;
     try {
-      const hasRoom = workerMemory.makeRoom(weight);
-      frame = parseFrame(hasRoom ? data : outlineOf(data));
-      if (!hasRoom) throw noRoom();
+      taken = takeIn(workerMemory, data, parseFrame);
+      if (!taken.hasRoom) throw noRoom();
       if (connection.calls >= MAX_CALLS || this.#waitingLength + length > MAX_WAITING_LENGTH) {
         throw new TurnlogError(
           "unavailable",
@@ -70,11 +63,12 @@ export class Gateway {
         );
       }
     } catch (error) {
-      connection.send(errorFrame(idOf(frame), toTurnlogError(error, {})));
+      taken?.release();
+      connection.send(errorFrame(idOf(taken?.content), toTurnlogError(error, {})));
       return;
     }
     this.#waitingLength += length;
-    const release = workerMemory.hold(weight);
+    const { content: frame, release } = taken;
     void connection.during(async () => {
       const overtakes = isObject(frame) && OVERTAKING.has(frame.method);
       await (overtakes ? this.#serve(frame, true) : this.#inOrder(() => this.#serve(frame, false)));
