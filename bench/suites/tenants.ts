@@ -58,15 +58,18 @@ function conversation(writer: Writer, script?: Script): string[] {
   );
 }
 
-/** The same messages each time: five conversations, and twenty very long messages. */
+/** The same messages in the same order each time: five conversations, and twenty very long messages. */
 async function fillSmall(http: Http, profile: string): Promise<void> {
   const writer = new Writer(1);
   const long = (script: Script, last: string): string[] =>
     times(10, () => `${writer.text(LONG_MESSAGE, script).slice(0, LONG_MESSAGE - 10)} ${last}`);
   await addSession(http, profile, [...long("latin", "finis"), ...long("cyrillic", "конец")]);
-  for (let n = 0; n < SMALL_SESSIONS; n++)
-    await addSession(http, profile, conversation(writer, SCRIPTS[n]));
+  // One at a time, or the long messages could reach the record last, and head one side's results.
   await recordCaughtUp(http);
+  for (let n = 0; n < SMALL_SESSIONS; n++) {
+    await addSession(http, profile, conversation(writer, SCRIPTS[n]));
+    await recordCaughtUp(http);
+  }
 }
 
 /** Half of it is in one profile, and half in 500. Gives the bytes of its text. */
