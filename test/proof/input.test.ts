@@ -8,6 +8,7 @@ import { startStrictService } from "./strict/service.ts";
 
 /** Three rounds have each degree of oddness once. */
 const ROUNDS = IS_LONG ? 100 : 3;
+const IMPORTS = 10;
 const NAMES = Object.keys(methods);
 /** These take the richest input, so each round calls them more often. */
 const WRITES = [
@@ -88,6 +89,27 @@ it("never fails on generated params, and records all that it accepted", {
     }
   }
 
+  /** Whatever was written, the turn can be ended and the session read. */
+  async function readWhole(session_id: string) {
+    for (const name of ["session.interrupt", "message.context", "session.export"])
+      await call(name, { session_id });
+    for (const [name, params] of Object.entries(WHOLE_READS))
+      await call(name, { session_id, ...params }, customer);
+    for (const route of READ_ROUTES) await read(route, session_id);
+    await run(session_id);
+  }
+
+  /** Its params exclude each other, so a random choice of them is never accepted. */
+  async function importOne() {
+    const optional = ["info", "messages", ...(random() < 0.5 ? ["session"] : [])];
+    const { session_id } = await call("session.import", maker.paramsOf("session.import", optional));
+    if (!session_id) return;
+    const exported = await call("session.export", { session_id });
+    const again = await call("session.import", exported);
+    expect(again.error, `${JSON.stringify(exported).slice(0, 2000)} is imported`).toBeUndefined();
+    await readWhole(session_id);
+  }
+
   for (let round = 0; round < ROUNDS; round++) {
     const session_id = `round-${round}`;
     const [sessions, messages] = [[session_id], ["a", "b", "prompt"]];
@@ -104,6 +126,7 @@ it("never fails on generated params, and records all that it accepted", {
       ...{ url: [endpoint.url], profile: [null], lease: ["none"], offset: [null] },
       ...{ cron: ["0 9 * * *", "*/5 * * * *"], time_zone: [null, "Asia/Tokyo"] },
     };
+    for (let n = 0; n < IMPORTS; n++) await importOne();
     const order = NAMES.map((name) => [random(), name])
       .sort()
       .map(([, name]) => name);
@@ -122,15 +145,7 @@ it("never fails on generated params, and records all that it accepted", {
         await call(name, maker.paramsOf(name));
       for (const name of [maker.pick(READS), method])
         await call(name, maker.paramsOf(name), customer);
-      // Whatever was written, the turn can be ended and the session read.
-      if (random() < 0.2) {
-        for (const name of ["session.interrupt", "message.context", "session.export"])
-          await call(name, { session_id });
-        for (const [name, params] of Object.entries(WHOLE_READS))
-          await call(name, { session_id, ...params }, customer);
-        for (const route of READ_ROUTES) await read(route, session_id);
-        await run(session_id);
-      }
+      if (random() < 0.2) await readWhole(session_id);
     }
   }
 
@@ -143,6 +158,7 @@ it("never fails on generated params, and records all that it accepted", {
     { timeout: 30_000 },
   );
   expect(service.logs()).not.toMatch(/"failure_id"|Uncaught/i);
+  expect(accepted).toContain("session.import");
   expect(accepted.size).toBeGreaterThan(0.8 * NAMES.length);
   figures("input", {
     methods: NAMES.length,
