@@ -16,10 +16,16 @@ const WIDE = {
   kind: "16 MiB with curly quotes",
   text: `’${"x".repeat(9997)}`.repeat(Math.floor(LENGTH / 10_000)),
 };
+/** Its JSON is twice as long as it is, and JSON of that twice as long again. */
+const ESCAPED = {
+  kind: "16 MiB of escapes",
+  text: `’${'"'.repeat(4998)}`.repeat(Math.floor(LENGTH / 10_000)),
+};
 const RUNS = IS_LONG
   ? [
       { ...WIDE, names: ALL },
       { ...ASCII, names: ["the longest steps"] },
+      { ...ESCAPED, names: ALL.filter((name) => /largest (prompts|frames)/.test(name)) },
     ]
   : [{ ...WIDE, names: ALL.slice(0, 2) }];
 
