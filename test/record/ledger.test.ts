@@ -1,5 +1,5 @@
 import { beforeEach, expect, it } from "vitest";
-import { delta, newTenant, recordRows, root, toolCall } from "../worker.ts";
+import { delta, newTenant, recordRows, root, toolCall, toolResult } from "../worker.ts";
 
 // Spend is counted once, and never forgotten.
 
@@ -97,6 +97,21 @@ it("estimates no call that gave its count, in its ending or beside it, and none 
   await refused.append([{ type: "session.step.started", payload: {} }]);
   await refused.complete({ outcome: "failed", error: { type: "provider.quota", message: "no" } });
   expect(await report()).toMatchObject([{ cost: 30, input: 1800, output: 200 }]);
+});
+
+it("charges nothing for tool calls that are recorded after their model call was counted", async () => {
+  const tools = ["a", "b"].flatMap((id) => [toolCall(id), toolResult(id)]);
+  const turn = await api.turn(session_id, "question");
+  await turn.append([delta("looking"), ended, ...tools, delta("answer"), ended]);
+  await turn.complete();
+  expect(await report()).toMatchObject([{ cost: 30, input: 1800, estimated_calls: 0 }]);
+  // Text is always a model's, and so is a call that follows the results of a step's own calls.
+  const uncounted = await api.turn(session_id, "question");
+  await uncounted.append([delta("looking"), ended, ...tools, delta("answer")]);
+  await uncounted.append([{ type: "session.step.started", payload: {} }, toolCall("c"), ended]);
+  await uncounted.append([toolResult("c"), toolCall("d")]);
+  await ann.call("session.interrupt", { session_id });
+  expect(await report()).toMatchObject([{ estimated_calls: 2 }]);
 });
 
 it("shows an imported copy's usage on the copy, and adds none of it", async () => {

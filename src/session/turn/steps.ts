@@ -5,7 +5,7 @@ import { type JsonObject, present } from "../../protocol/json.ts";
 import type { AssistantMessage, ModelRef, StructuredError } from "../../protocol/messages.ts";
 import type { PartKind, Step } from "../../protocol/state.ts";
 import { isOpenTool, proseOf, proseParts, toolParts } from "../../transcript/parts.ts";
-import { NO_TOKENS } from "../../transcript/usage.ts";
+import { NO_TOKENS, tokenCount, totalsOf } from "../../transcript/usage.ts";
 import type { Draft } from "../draft.ts";
 import { estimateCall } from "./call-estimate.ts";
 import { currentStep, currentTurn } from "./current.ts";
@@ -145,6 +145,20 @@ export function namedStep(draft: Draft, named: string | undefined): Step {
     throw new TurnlogError("badParams", `assistantMessageID: the step "${named}" has ended`);
   }
   return startStep(draft, { assistantMessageID: named });
+}
+
+/**
+ * Whether the agent has counted a model call, and has yet to record its tool calls. A model that
+ * called no tool is not called again, so a call that comes now needs a step, but is no new spend.
+ */
+export function awaitsLateCalls(draft: Draft): boolean {
+  const { step } = currentTurn(draft);
+  if (!step || step.followed) return false;
+  if (!step.ended) return draft.lease?.stepSpend?.cost === 0 && !draft.lease.stepSpend.tokens;
+  const message = assistantMessage(draft, step.message_id);
+  const used = totalsOf(message);
+  const isCounted = used.cost > 0 || tokenCount(used) > 0;
+  return isCounted && !message.error && toolParts(message).length === 0;
 }
 
 /** The model has been given this step's tool results, so what it says next is another call. */
