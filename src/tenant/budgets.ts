@@ -44,14 +44,15 @@ export class Budgets {
     );
   }
 
-  /** A profile's own budget for a period takes the place of the default for that period. */
+  /** A profile's own budget for a period takes the place of the default, unless it limits only storage. */
   of(profile: string | null): Budget[] {
-    return PERIODS.flatMap(
-      (period) =>
-        this.get(profile, period) ??
-        (profile === null ? undefined : this.get(EACH_PROFILE, period)) ??
-        [],
-    );
+    return PERIODS.flatMap((period) => {
+      const own = this.get(profile, period);
+      const limitsSpend = (own?.cost ?? own?.tokens ?? own?.turns ?? null) !== null;
+      const hasDefault = !limitsSpend && profile !== null && profile !== EACH_PROFILE;
+      const inherited = hasDefault ? this.get(EACH_PROFILE, period) : undefined;
+      return [own, inherited].filter((budget) => budget !== undefined);
+    });
   }
 
   /** Storage has no period, so a profile's own figure comes before the default's, in whichever budget it stands. */

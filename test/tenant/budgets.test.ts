@@ -204,6 +204,18 @@ it("puts a profile's own budget in place of the default, removes one without amo
   expect(JSON.stringify(stored)).not.toContain('ann"');
 });
 
+it("keeps the default limit on spend for a profile that is given more storage", async () => {
+  const api = await newTenant();
+  const session_id = await api.session({ profile: "ann" });
+  await api.call("budget.set", { profile: "*", period: "day", turns: 0 });
+  await api.call("budget.set", { profile: "ann", period: "day", bytes: 5e9 });
+  expect((await api.refusal("prompt.submit", { session_id, text: "Go" })).kind).toBe("overBudget");
+  expect((await api.call("budget.get", { profile: "ann" })).budgets).toMatchObject([
+    { profile: "ann", bytes: 5e9, exceeded: false },
+    { profile: "*", turns: 0, exceeded: true },
+  ]);
+});
+
 it.each([
   ["cost", { period: "day", cost: -1 }],
   ["cost", { period: "day", cost: "5" }],
