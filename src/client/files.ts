@@ -23,6 +23,13 @@ export interface UploadOptions extends TransferOptions {
   mime?: string | undefined;
 }
 
+/** A `Blob` made of anything else, such as a stream or a promise, holds the text "[object …]". */
+const isContent = (data: unknown): boolean =>
+  typeof data === "string" ||
+  data instanceof Blob ||
+  data instanceof ArrayBuffer ||
+  ArrayBuffer.isView(data);
+
 const timeFor = (size: number): number => CALL_MS + size / SLOWEST_BYTES_PER_MS;
 
 /**
@@ -35,6 +42,7 @@ export async function uploadFile(
   data: Blob | Uint8Array | string,
   { name, mime, ...options }: UploadOptions = {},
 ): Promise<UploadedFile> {
+  if (!isContent(data)) throw badParam("data", "expected a Blob, a Uint8Array or a string");
   const body = data instanceof Blob ? data : new Blob([data as Uint8Array<ArrayBuffer>]);
   if (body.size > LIMITS.fileBytes) throw overLimit("fileBytes", LIMITS.fileBytes, "the file");
   const type = mime || body.type || (typeof data === "string" ? "text/plain" : DEFAULT_MIME);

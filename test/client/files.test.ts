@@ -45,6 +45,13 @@ it.each([
   sending.destroy();
 });
 
+it("refuses to upload what holds no bytes yet, and does not store its name in their place", async () => {
+  const { session_id } = await newSession();
+  for (const data of [new Blob(["a"]).stream(), Promise.resolve("a"), new Response("a"), undefined])
+    await expect(uploadFile(client, session_id, data)).rejects.toThrow("data: expected a Blob");
+  expect((await uploadFile(client, session_id, new ArrayBuffer(4))).size).toBe(4);
+});
+
 it("repeats an upload whose reply was lost, and a download that broke off", async () => {
   const { session_id } = await newSession();
   const seen = new Set();
