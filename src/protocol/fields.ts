@@ -109,8 +109,13 @@ export function looksLikeSeconds(time: number): boolean {
   return time >= 1e9 && time < 1e10;
 }
 
+/** Text that fits no branch gets the first one's error, so that names them all. */
+const instantMs = z
+  .number("expected Unix milliseconds, a date, or a time with its offset: 2027-03-01T09:00:00Z")
+  .meta({ description: epochMs.description });
+
 export const instant = z
-  .union([epochMs, z.iso.date(), z.iso.datetime({ offset: true })])
+  .union([instantMs, z.iso.date(), z.iso.datetime({ offset: true })])
   .refine(
     (time) => typeof time === "string" || !looksLikeSeconds(time),
     "expected milliseconds, but this looks like seconds",

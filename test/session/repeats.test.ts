@@ -115,6 +115,13 @@ it("stores the AI SDK's messages as seeds, and names a seed that it cannot store
   }
 });
 
+it("says that a time in text needs its offset", async () => {
+  expect(await api.refusal("session.purge", { before: "2027-03-01T09:00:00" })).toMatchObject({
+    message: expect.stringContaining("a time with its offset"),
+    data: { field: "before" },
+  });
+});
+
 it("refuses a time in seconds where it takes milliseconds", async () => {
   const seconds = Date.now() / 1000 + 60;
   for (const [method, params, field] of [
