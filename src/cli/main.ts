@@ -25,6 +25,7 @@ import { exportCommand, importCommand } from "./commands/transfer.ts";
 import { deployCommand } from "./deploy/command.ts";
 import { doctorCommand } from "./doctor/command.ts";
 import { EXIT, endWithPipe, exitOnceWritten, report } from "./exit.ts";
+import { badInput } from "./input.ts";
 import { rebuildCommand } from "./rebuild/command.ts";
 import { serveCommand } from "./serve/command.ts";
 
@@ -37,12 +38,14 @@ Exit codes:
   1 failed, 2 bad input, 3 not found, 4 credential refused, 5 unreachable,
   6 the awaited turn did not succeed, 7 a budget is used up, 8 restore skipped something`;
 
+const wantsJson = (): boolean => program.opts().json === true;
+
 function configure(command: Command): void {
   command.configureHelp({ showGlobalOptions: !["serve", "deploy"].includes(command.name()) });
-  // Only what the parser refuses is bad usage; `commander.error` is a command's own failure.
-  command.exitOverride(({ code, exitCode }) =>
-    process.exit(exitCode === 0 || code === "commander.error" ? exitCode : EXIT.usage),
-  );
+  command.configureOutput({
+    outputError: (text) => report(badInput(text.replace(/^error: /, "").trim()), wantsJson()),
+  });
+  command.exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.usage));
   command.commands.forEach(configure);
 }
 
@@ -77,6 +80,6 @@ program.addCommand(bridgeCommand([acpBridge, agUiBridge]));
 configure(program);
 endWithPipe();
 await program.parseAsync().catch((error) => {
-  report(error, program.opts().json === true);
+  report(error, wantsJson());
   exitOnceWritten();
 });

@@ -105,6 +105,7 @@ test.each([
   [["--help"], 0, ""],
   [["lst"], 2, "Did you mean list?"],
   [["list", "-n", "x"], 2, "whole number"],
+  [["list", "-n", "x", "--json"], 2, '{"error":{"kind":"badParams","code":-32602'],
   [["list", "--url", "example"], 2, "--url: expected an http"],
   [["send", "s"], 2, "expected some text"],
   [["call", "session.get", "{"], 2, "expected one JSON value"],

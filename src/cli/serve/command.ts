@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { Command, InvalidArgumentError } from "commander";
-import { messageOf } from "../../client/failures.ts";
+import { EXIT, report } from "../exit.ts";
 import { DEFAULT_HOST, DEFAULT_PORT, DEFAULT_STATE } from "../local.ts";
 import { shardsOption } from "../shards.ts";
 import type { Runtime, Service } from "./service.ts";
@@ -60,7 +60,8 @@ export function serveCommand(runtime?: Runtime, onReady?: (service: Service) => 
         onReady?.(service);
         console.log(json ? JSON.stringify(service) : await welcome(service));
       } catch (error) {
-        command.error(`error: ${messageOf(error)}`);
+        report(error, json === true);
+        process.exit(EXIT.failed);
       }
     });
 }
