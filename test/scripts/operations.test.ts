@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { runTurn, Turnlog } from "../../src/client/index.ts";
 import { post } from "../proof/setting.ts";
 import { startService } from "../service.ts";
-import { root, run } from "./sandbox.ts";
+import { run } from "./sandbox.ts";
 
 // Follows docs/operations.md.
 
@@ -46,8 +46,11 @@ it("restores a copied state folder, where a new root key ends tokens and keeps A
 
 it("shows a session, its messages, its events and its usage to the manual's SQL", async () => {
   const [, sql] = /```sql\n(.*?)```/s.exec(manual);
-  const local = ["turnlog", "--local", "--persist-to", state, "--json", "--command", sql];
-  const { stdout } = await run("wrangler", ["d1", "execute", ...local], { cwd: root });
+  const [, config] = /echo '(.*)' > d1\.toml/.exec(manual);
+  writeFileSync(join(folder, "d1.toml"), config);
+  const [, command] = /npx wrangler (.* --persist-to) /.exec(manual);
+  const args = [...command.split(" "), state, "--json", "--command", sql];
+  const { stdout } = await run("wrangler", args, { cwd: folder });
   expect(JSON.parse(stdout).map(({ results }) => results)).toMatchObject([
     [{ id: session_id, title: "Hello" }],
     [{ text: "Hello" }, { text: "Hi" }, { type: "idle" }],
