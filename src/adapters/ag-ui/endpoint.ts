@@ -21,6 +21,7 @@ const ERROR_LENGTH = 2000;
 /** After these the run has surely not begun, so sending it again runs no tool twice. */
 const NOT_REACHED = ["ECONNREFUSED", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
 const NOT_TAKEN = [429, 503];
+const CARRIAGE_RETURN = 13;
 
 /** A failure of the endpoint, or one that it reported. */
 export class AgUiError extends Error {
@@ -49,6 +50,16 @@ async function post(url: string, init: RequestInit): Promise<Response> {
   return fetch(next, sending);
 }
 
+/** Server-sent events may end their lines with CRLF, but the protocol's client reads only LF. */
+function withLineFeeds(response: Response): Response {
+  const { body, headers } = response;
+  if (!body || !/^text\//i.test(headers.get("content-type") ?? "")) return response;
+  const withoutReturns = new TransformStream<Uint8Array, Uint8Array>({
+    transform: (bytes, out) => out.enqueue(bytes.filter((byte) => byte !== CARRIAGE_RETURN)),
+  });
+  return new Response(body.pipeThrough(withoutReturns), { headers });
+}
+
 type Runs = Pick<TurnRecorder, "beginRun" | "endRun">;
 
 /** Each try is a run, since an endpoint may call its model before it sends any header. */
@@ -68,7 +79,7 @@ async function connect(
       if (mayRetry && NOT_REACHED.includes(code)) return undefined;
       throw new AgUiError(`cannot reach ${new URL(url).origin}: ${message || code}`);
     });
-    if (response?.ok) return response;
+    if (response?.ok) return withLineFeeds(response);
     runs.endRun();
     const text = await response?.text();
     if (response && !(mayRetry && NOT_TAKEN.includes(response.status))) {

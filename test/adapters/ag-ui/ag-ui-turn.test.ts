@@ -61,6 +61,23 @@ describe.concurrent("the bridge", () => {
     context.expect((await usage()).input).toBeGreaterThan(0);
   });
 
+  test("reads a stream whose lines end in CRLF", async (context) => {
+    const ids = { threadId: "t", runId: "r" };
+    const events = [{ type: "RUN_STARTED", ...ids }, text("m", "One\r\ntwo"), finished(ids)];
+    const thread = await bridged(context, [
+      (response) => {
+        response.writeHead(200, { "content-type": "text/event-stream; charset=utf-8" });
+        response.write(": ping\r\n\r\n");
+        for (const event of events) response.write(`data: ${JSON.stringify(event)}\r\n\r\n`);
+      },
+    ]);
+    await thread.create();
+    await thread.ownPage().say("Count");
+    const { messages } = await thread.call("message.context");
+    context.expect(messages[1]?.content).toMatchObject([{ text: "One\r\ntwo" }]);
+    context.expect(await thread.outcome()).toMatchObject({ outcome: "succeeded" });
+  });
+
   test("counts no call for a run that its endpoint turned away", async (context) => {
     // The body never ends, so the bridge makes no second try.
     const endpoint = await startEndpoint((_input, _send, { response }) => {
