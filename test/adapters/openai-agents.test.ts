@@ -58,6 +58,59 @@ test.each([
   },
 );
 
+test.each([
+  ["passes", false, ["Like this.", "succeeded"]],
+  ["trips", true, ["failed"]],
+])(
+  "nothing of an answer is stored before a slow input guardrail, which %s",
+  async (_, tripwireTriggered, rest) => {
+    const it = await begin([{ text: "Like ", rest: "this." }]);
+    const log = async () => JSON.stringify(await it.call("event.list"));
+    let before;
+    async function execute() {
+      await eventually(async () => expect(await log()).toMatch(/step\.(streamed|ended)/));
+      before = await log();
+      return { tripwireTriggered, outputInfo: null };
+    }
+    const agent = await agentOf("Guarded", { inputGuardrails: [{ name: "slow", execute }] });
+    await it.run(agent, { prompt: it.prompt }).catch(() => {});
+    expect(before).not.toContain("Like");
+    expect((await it.lines()).slice(1).filter(Boolean)).toEqual(rest);
+  },
+);
+
+test("an answer streams once its input guardrail has passed", async () => {
+  const rest = Promise.withResolvers();
+  const it = await begin([{ text: "Like ", until: rest.promise, rest: "this." }]);
+  const execute = async () => ({ tripwireTriggered: false, outputInfo: null });
+  const inputGuardrails = [{ name: "first", runInParallel: false, execute }];
+  const running = it.run(await agentOf("Guarded", { inputGuardrails }), { prompt: it.prompt });
+  await eventually(async () => expect((await it.lines())[1]).toBe("Like "));
+  rest.resolve();
+  await running;
+  expect((await it.lines()).slice(1)).toEqual(["Like this.", "succeeded"]);
+});
+
+test("an error handler's answer is the reply, and adds no tokens", async () => {
+  const it = await begin([calling("idle")]);
+  const errorHandlers = { maxTurns: () => ({ finalOutput: "Too long." }) };
+  await it.run(await agentOf("Looping"), { prompt: it.prompt, maxTurns: 1, errorHandlers });
+  expect((await it.lines()).slice(1)).toEqual(["idle: completed", "Too long.", "succeeded"]);
+  expect((await it.call("session.get")).session.usage).toMatchObject({ input: 100, output: 10 });
+});
+
+test("an error handler's answer releases none that an output guardrail has not judged", async () => {
+  const it = await begin([{ text: "Forbidden." }]);
+  const execute = async () => ({ tripwireTriggered: false, outputInfo: null });
+  const agent = await agentOf("Typed", {
+    outputType: z.object({ ok: z.boolean() }),
+    outputGuardrails: [{ name: "polite", execute }],
+  });
+  const errorHandlers = { invalidFinalOutput: () => ({ finalOutput: { ok: false } }) };
+  await it.run(agent, { prompt: it.prompt, errorHandlers });
+  expect((await it.lines()).slice(1).filter(Boolean)).toEqual(['{"ok":false}', "succeeded"]);
+});
+
 test("a call is stored before its tool runs, also after a handoff and on a slow line", async () => {
   const it = await begin([calling("transfer_to_Second"), calling("look"), { text: "Done." }]);
   let seen = [];

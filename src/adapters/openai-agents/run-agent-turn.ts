@@ -63,6 +63,12 @@ function gatedRunner(given: Partial<RunConfig> | undefined): Runner {
   return runner;
 }
 
+/** The answer that one of `errorHandlers` gave, which no model's stream has. */
+function fallbackOf<C>({ _finalOutputSource: source, _currentStep: step }: State<C>) {
+  const isHandled = source === "error_handler" && step?.type === "next_step_final_output";
+  return isHandled ? step.output : undefined;
+}
+
 /** Has an agent's model write summaries, without its tools and its guardrails. */
 function summariser(
   turn: AgentTurn,
@@ -158,7 +164,13 @@ export async function runAgentTurn<CONTEXT = undefined, OUTPUT extends AgentOutp
     const settings = { ...given, ...NO_HISTORY, context, signal, callModelInputFilter };
     const { usage } = Array.isArray(input) ? context : input;
     const earlier = usage.requestUsageEntries?.length ?? 0;
+    const guards = [...handoffs.current.inputGuardrails, ...(runConfig?.inputGuardrails ?? [])];
     const result = await runner.run(handoffs.current, input, { ...settings, stream: true });
+    // A run that is resumed has passed them before.
+    recorder.hasPromptPassed = () =>
+      !Array.isArray(input) ||
+      result.inputGuardrailResults.filter((it) => !it.output.tripwireTriggered).length >=
+        guards.length;
     try {
       for await (const event of result) {
         writing = recorder.write(event);
@@ -167,7 +179,7 @@ export async function runAgentTurn<CONTEXT = undefined, OUTPUT extends AgentOutp
         });
       }
       if (!signal.aborted) await result.completed;
-      if (!signal.aborted) recorder.releaseAnswer();
+      if (!signal.aborted) recorder.releaseAnswer(fallbackOf(result.state));
       outer.throwIfAborted();
       return cut.signal.aborted ? RUN_AGAIN : result;
     } finally {

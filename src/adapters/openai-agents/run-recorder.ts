@@ -31,6 +31,9 @@ const countOf = (it: RequestUsage): string => `${it.inputTokens}/${it.outputToke
 
 /** Writes the events of the framework's runs to a turn. */
 export class RunRecorder extends TurnRecorder {
+  /** Input guardrails run beside the model, whose answer must wait until they have passed the prompt. */
+  hasPromptPassed = (): boolean => true;
+
   readonly #files: FileFitter;
   readonly #cost: RunRecordOptions["cost"];
   /** What the open step has streamed. A whole response adds only what did not stream. */
@@ -38,8 +41,10 @@ export class RunRecorder extends TurnRecorder {
   #hasStarted = false;
   /** Whether an output guardrail is going to judge the open step's text, which must wait for that. */
   #isGuarded = false;
-  /** Writes the final answer that awaits its guardrails. */
-  #held: (() => void) | undefined;
+  /** The deltas that came before the input guardrails had passed the prompt. */
+  #early: [kind: "text" | "reasoning", delta: string][] = [];
+  /** The final answer, while it awaits its guardrails. */
+  #held: { parts: Part[]; spend: Spend } | undefined;
   readonly #stepCounts: string[] = [];
 
   constructor(turn: AgentTurn, options: RunRecordOptions, files: FileFitter) {
@@ -57,12 +62,21 @@ export class RunRecorder extends TurnRecorder {
     if (this.stepId === undefined || this.#hasStarted) this.startStep();
     this.#hasStarted = false;
     this.#streamed = { text: "", reasoning: "" };
+    this.#early = [];
   }
 
-  /** Call when a run has completed, and so has passed its output guardrails. */
-  releaseAnswer(): void {
-    this.#held?.();
+  /**
+   * Call when a run has completed, and so has passed its guardrails. `fallback` is an error handler's
+   * answer, which they then judged in place of the model's.
+   */
+  releaseAnswer(fallback: string | undefined): void {
+    const held = this.#held;
     this.#held = undefined;
+    if (held) this.#finishStep(fallback === undefined ? held.parts : [], held.spend);
+    if (!fallback) return;
+    this.startStep();
+    this.text(fallback);
+    this.endStep({ tokens: tokensOf([]) });
   }
 
   /** Counts those of a run's requests that were no step, as the calls of an agent that is a tool. */
@@ -103,12 +117,17 @@ export class RunRecorder extends TurnRecorder {
     this.#hasStarted = true;
     this.#files.accepted(this);
     this.#streamed = { text: "", reasoning: "" };
+    this.#early = [];
   }
 
   #say(kind: "text" | "reasoning", delta: string): void {
     if (kind === "text" && this.#isGuarded) return;
-    this.#streamed[kind] += delta;
-    this.append(kind, delta);
+    this.#early.push([kind, delta]);
+    if (!this.hasPromptPassed()) return;
+    for (const [part, text] of this.#early.splice(0)) {
+      this.#streamed[part] += text;
+      this.append(part, text);
+    }
   }
 
   /** The model's name and its reasoning come only in the events of OpenAI's two APIs. */
@@ -131,9 +150,10 @@ export class RunRecorder extends TurnRecorder {
     // Without a count from the provider, the service estimates one.
     const spend = requests.length > 0 ? this.#spend(requests) : {};
     const isFinal = parts.every((part) => part.type !== "tool" || part.executed);
-    if (this.#isGuarded && isFinal) {
+    const isEarly = !this.hasPromptPassed() && parts.some(({ type }) => type === "text");
+    if ((this.#isGuarded || isEarly) && isFinal) {
       if (requests.length > 0) this.count(spend);
-      this.#held = () => this.#finishStep(parts, spend);
+      this.#held = { parts, spend };
       return;
     }
     this.#finishStep(parts, spend);
