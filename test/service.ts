@@ -1,7 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -21,8 +22,18 @@ interface Options {
   shards?: number;
 }
 
-export async function isListening(port: number) {
-  const socket = connect(port, "127.0.0.1");
+/** Below the ports that the system hands out, so that no other test is given it while its service is down. */
+async function freePort() {
+  const port = randomInt(12_000, 32_000);
+  const probe = createServer().listen(port, "127.0.0.1");
+  return once(probe, "listening").then(
+    () => once(probe.close(), "close").then(() => port),
+    freePort,
+  );
+}
+
+export async function isListening(port: number, host = "127.0.0.1") {
+  const socket = connect(port, host);
   return once(socket, "connect")
     .then(
       () => true,
@@ -37,7 +48,7 @@ export async function startService(options: Options = {}) {
   const [program, ...args] = options.command ?? [process.execPath, CLI, "serve"];
   if (options.shards) args.push("--shards", `${options.shards}`);
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("TURNLOG_"));
-  let port = options.port ?? 0;
+  let port = options.port ?? (await freePort());
   let child: ChildProcess | undefined;
   let output = "";
 
@@ -73,7 +84,7 @@ export async function startService(options: Options = {}) {
     process.kill(-child.pid, signal);
     await closed;
     // workerd is a grandchild, so only its port shows that it has gone too.
-    while (await isListening(port)) await setTimeout(5);
+    while (await isListening(port, new URL(url).hostname)) await setTimeout(5);
   }
 
   function removeState() {

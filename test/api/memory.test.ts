@@ -2,7 +2,7 @@ import { afterEach, beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { objectMemory, workerMemory } from "../../src/platform/memory.ts";
 import { CLOSE } from "../../src/protocol/subscription.ts";
 import { Keys } from "../../src/record/keys.ts";
-import { delta, gist, newTenant, until, userMessage } from "../worker.ts";
+import { delta, gist, newTenant, request, until, userMessage } from "../worker.ts";
 
 // What callers meet while others' large calls have all of an isolate's room.
 
@@ -14,6 +14,7 @@ let session_id: string;
 beforeEach(async () => {
   api = await newTenant();
   session_id = await api.session();
+  onTestFinished(freeAllRoom);
   // The clock stands, so that no hold lapses unless a test moves it.
   vi.useFakeTimers({ toFake: ["Date"] });
 });
@@ -21,6 +22,13 @@ afterEach(() => {
   vi.useRealTimers();
   vi.restoreAllMocks();
 });
+
+/** A large session goes to D1 in the background, which would take room from the next test. */
+async function freeAllRoom() {
+  await vi.waitUntil(async () => (await api.call("session.purge", { profile: "default" })).done);
+  for (const memory of [workerMemory, objectMemory])
+    await vi.waitUntil(() => memory.makeRoom(Number.POSITIVE_INFINITY));
+}
 
 function fill(memory) {
   const release = memory.hold(24 * MIB);
@@ -221,4 +229,20 @@ it("answers a large frame with as large a reply, and does not wait for its own r
   const viewer = await api.watch(session_id);
   const { result } = await viewer.call("message.append", append("x".repeat(13 * MIB)));
   expect(result.message.text).toHaveLength(13 * MIB);
+});
+
+it("answers large AG-UI runs that come together, though each must also read a large snapshot", async () => {
+  const runs = [];
+  for (let n = 0; n < 4; n++) {
+    const threadId = await api.session({
+      messages: [{ role: "user", content: "a".repeat(400_000) }],
+    });
+    const { token } = await api.call("token.create", { scope: "chat", session_id: threadId });
+    const state = "b".repeat(6 * MIB - 1000);
+    const input = { threadId, runId: "r", messages: [], tools: [], context: [], state };
+    const headers = { authorization: `Bearer ${token}` };
+    runs.push({ method: "POST", headers, body: JSON.stringify(input) });
+  }
+  const texts = await Promise.all(runs.map(async (run) => (await request("/ag-ui", run)).text()));
+  for (const text of texts) expect(text).toContain("RUN_FINISHED");
 });

@@ -83,7 +83,7 @@ test("on every address it has a deployment's rules, and on another loopback addr
   const health = ({ url }, host) => fetch(`http://${host}:${new URL(url).port}/health`);
   expect((await health(open, "127.0.0.2")).status).toBe(200);
   expect(local.url).toMatch(/^http:\/\/127.0.0.2:/);
-  await expect(health(local, "127.0.0.1")).rejects.toThrow();
+  await expect(health(local, "127.0.0.3")).rejects.toThrow();
 
   const params = { url: `${local.url}/never-called` };
   for (const method of ["feed.subscribe", "webhook.set"]) {
