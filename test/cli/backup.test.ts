@@ -207,6 +207,27 @@ test("what version 0.1.0 stored comes back equal, and its spend is counted once 
   expect(await ledgerOf(from)).toEqual(before.ledger);
 });
 
+test("a profile that has nothing is refused, but not one with only spend, nor a second backup after a purge", async () => {
+  const [from, to] = await twoTenants();
+  await chat(from, "hers", { profile: "ann" });
+  await from.call("session.delete", { session_id: "hers" });
+  const hers = await from.backUp("--profile", "ann");
+  const unmade = join(hers, "../mistyped");
+  const refused = { code: 3, stderr: expect.stringContaining('nothing of the profile "anne"') };
+  expect(
+    await Promise.all([
+      from.run("backup", unmade, "--profile", "anne"),
+      to.run("restore", hers, "--profile", "anne"),
+      to.run("restore", hers, "--profile", "ann"),
+    ]),
+  ).toMatchObject([refused, refused, OK]);
+  expect(existsSync(unmade)).toBe(false);
+  expect(await ledgerOf(to)).toMatchObject([{ session: "hers" }]);
+  await from.call("session.purge", { profile: "ann" });
+  expect(await from.run("backup", hers, "--profile", "ann")).toMatchObject(OK);
+  expect(textIn(hers)).not.toContain('"hers"');
+});
+
 test("webhooks keep their secrets, and a profile's backup has none of them, nor anyone else's data", async () => {
   const [from, to] = await twoTenants();
   const delivered = vi.fn((_request, response) => response.end());

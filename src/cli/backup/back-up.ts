@@ -36,12 +36,25 @@ export class Backup {
     const started_at = new Date().toISOString();
     const first = await client.call("backup.list", { profile });
     const { tenant } = await client.call("credential.get", {});
+    // An earlier backup is still brought up to date, so that a purge reaches it too.
+    if (profile !== undefined && !this.#folder.isClaimed() && (await this.#isEmpty(first))) {
+      const message = `--profile: the tenant "${tenant}" has nothing of the profile "${profile}"`;
+      throw new TurnlogError("notFound", message);
+    }
     await this.#folder.claim({ url: client.url, tenant, profile: profile ?? null });
     try {
       await this.#folder.finish({ version: first.version, started_at }, this.#entries(first));
     } finally {
       await this.#folder.release();
     }
+  }
+
+  async #isEmpty(first: Result<"backup.list">): Promise<boolean> {
+    for await (const _session of this.#listed(first)) return false;
+    for (const part of first.parts) {
+      for await (const { text } of this.#pages({ part })) if (text !== "") return false;
+    }
+    return true;
   }
 
   async *#entries(first: Result<"backup.list">): AsyncGenerator<Entry> {
@@ -149,6 +162,14 @@ export class Backup {
     item: Params<"backup.read">,
     onPage?: (page: Result<"backup.read">) => void,
   ): AsyncGenerator<string> {
+    for await (const page of this.#pages(item)) {
+      onPage?.(page);
+      this.totals.bytes += Buffer.byteLength(page.text);
+      yield page.text;
+    }
+  }
+
+  async *#pages(item: Params<"backup.read">): AsyncGenerator<Result<"backup.read">> {
     const { client, profile } = this.#context;
     let cursor: string | null = null;
     do {
@@ -157,9 +178,7 @@ export class Backup {
         ...item,
         cursor,
       });
-      onPage?.(page);
-      this.totals.bytes += Buffer.byteLength(page.text);
-      yield page.text;
+      yield page;
       cursor = page.next_cursor;
     } while (cursor !== null);
   }

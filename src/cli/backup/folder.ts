@@ -90,11 +90,16 @@ export class Folder {
     return join(this.#root, file);
   }
 
+  /** Whether a backup has been begun here. */
+  isClaimed(): boolean {
+    return existsSync(this.path(LABEL));
+  }
+
   /** Takes a folder that is new, empty or a backup of the same source. Call `release` afterwards. */
   async claim(wanted: Source): Promise<void> {
     const failed = cannot(`write to ${this.#root}`);
     await mkdir(this.#root, { recursive: true, mode: 0o700 }).catch(failed);
-    if (existsSync(this.path(LABEL))) {
+    if (this.isClaimed()) {
       const [has, wants] = [describe(await this.#source()), describe(wanted)];
       if (has !== wants) {
         throw badInput(`${this.path(LABEL)}: this is a backup of ${has}: use another folder`);

@@ -1,4 +1,5 @@
 import { TurnlogError } from "../../protocol/errors.ts";
+import { isObject, jsonOrNothing } from "../../protocol/json.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Result } from "../../protocol/methods/index.ts";
 import type { Context } from "../connect.ts";
@@ -100,6 +101,12 @@ export class Restore {
     if (version > service.version) {
       throw badInput("a later release wrote this backup: update the service");
     }
+    const wantedParts = parts.filter(
+      ({ part }) => profile === undefined || service.parts.includes(part),
+    );
+    if (profile !== undefined && this.totals.sessions === 0) {
+      await this.#checkProfile(profile, wantedParts);
+    }
     async function* sessions(depth: number): AsyncGenerator<Entry> {
       for await (const entry of entries())
         if (isWanted(entry) && depthOf(entry) === depth) yield entry;
@@ -110,11 +117,21 @@ export class Restore {
         this.totals[outcome] += 1;
       }
     }
-    for (const entry of parts) {
-      const isTheTenants = profile !== undefined && !service.parts.includes(entry.part);
-      if (!isTheTenants && !without.includes(entry.part)) await this.#restore(entry);
-    }
+    for (const entry of wantedParts) if (!without.includes(entry.part)) await this.#restore(entry);
     return started_at;
+  }
+
+  /** A profile whose sessions were all deleted still has its entries in the ledger. */
+  async #checkProfile(profile: string, parts: Entry[]): Promise<void> {
+    for (const { file } of parts) {
+      const path = this.#folder.path(file);
+      for await (const line of linesOf(path, await checkSeal(path))) {
+        const record = jsonOrNothing(line);
+        if (isObject(record) && record.profile === profile) return;
+      }
+    }
+    const message = `--profile: the backup has nothing of the profile "${profile}"`;
+    throw new TurnlogError("notFound", message);
   }
 
   async #restore(entry: Entry): Promise<Exclude<Outcome, "partial"> | "failed"> {
