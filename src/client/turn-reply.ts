@@ -61,8 +61,8 @@ export abstract class TurnReply {
 
   /** Adds a file to the reply. */
   attach(file: UploadedFile): Promise<void> {
-    this.emit({ type: "session.text.started", payload: {} });
-    return this.emit({ type: "session.text.ended", payload: { text: "", native: { file } } });
+    this.emit({ type: "session.text.started", payload: { native: { file } } });
+    return this.emit({ type: "session.text.ended", payload: { text: "" } });
   }
 
   /** Writes any event that `turn.append` takes. Throws at once if it is not JSON or too large. */

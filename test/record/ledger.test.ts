@@ -114,6 +114,51 @@ it("charges nothing for tool calls that are recorded after their model call was 
   expect(await report()).toMatchObject([{ estimated_calls: 2 }]);
 });
 
+const events = {
+  text: [delta("words")],
+  start: [{ type: "session.step.started", payload: {} }],
+  await: [{ type: "session.step.awaited", payload: { assistantMessageID: "msg_awaited" } }],
+  end: [ended],
+  uncounted: [{ type: "session.step.ended", payload: {} }],
+  free: [{ type: "session.step.streamed", payload: { cost: 0 } }],
+  file: [
+    { type: "session.text.started", payload: { native: { file: { uri: "https://a.example/a" } } } },
+    { type: "session.text.ended", payload: { text: "" } },
+  ],
+};
+
+it.each([
+  ["text end file file", 0],
+  ["call end result file stop", 0],
+  ["text end file call result file call result", 0],
+  ["end call result end call result end call result text end", 0],
+  ["text uncounted call result text uncounted", 2],
+  ["text end file text", 1],
+  ["text end start file", 1],
+  ["call end result file call result", 1],
+  ["text end call result uncounted", 1],
+  ["text end call end result call result", 1],
+  ["text end await call result", 1],
+  ["text end release call result", 1],
+  ["text end call stop", 1],
+  ["text end call release text end", 0],
+  ["free call result call result", 1],
+])("estimates only the model calls without a count in: %s", async (script, estimated_calls) => {
+  let turn = await api.turn(session_id, "question");
+  let calls = 0;
+  for (const word of script.split(" ")) {
+    if (word === "call") await turn.append([toolCall(`c${++calls}`)]);
+    else if (word === "result") await turn.append([toolResult(`c${calls}`)]);
+    else if (word === "stop") await ann.call("session.interrupt", { session_id });
+    else if (word === "release") {
+      await api.call("turn.release", { session_id, lease: turn.lease });
+      turn = await api.turn(session_id);
+    } else await turn.append(events[word]);
+  }
+  if (!script.endsWith("stop")) await turn.complete();
+  expect(await report()).toMatchObject([{ estimated_calls }]);
+});
+
 it("shows an imported copy's usage on the copy, and adds none of it", async () => {
   await spend(session_id);
   const exported = await api.call("session.export", { session_id });

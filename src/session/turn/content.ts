@@ -13,6 +13,7 @@ import { respellEvent } from "../transfer/respell.ts";
 import { extraFields, writeCustom } from "./caller-events.ts";
 import { writeCompactionEvent } from "./compaction.ts";
 import { checkWaiting, currentTurn } from "./current.ts";
+import { writeMindingLateness } from "./late-content.ts";
 import { appendProse, endProse, startProse } from "./prose.ts";
 import {
   assistantMessage,
@@ -207,7 +208,7 @@ export function writeEvents(draft: Draft, events: TurnEvent[], first: number): v
     try {
       if (isContentEvent(event)) {
         if (event.hidden) throw badParam("hidden", "expected only on an event of your own type");
-        write(draft, event, extraFields(event));
+        writeMindingLateness(draft, event, () => write(draft, event, extraFields(event)));
         countTowardsStep(draft, event);
         noteProgress(draft, event);
       } else {

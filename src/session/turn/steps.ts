@@ -56,6 +56,14 @@ export function endParts(draft: Draft): void {
   for (const { kind, ordinal } of step.open_parts) endPart(draft, step.message_id, kind, ordinal);
 }
 
+/** Whether the lease has a spend of nothing that no agent reported: see `late-content.ts`. */
+export function isUnbilled(draft: Draft): boolean {
+  const spend = draft.lease?.stepSpend;
+  const step = draft.turn.current?.step;
+  if (!step || spend?.cost !== 0 || tokenCount(totalsOf(spend)) > 0) return false;
+  return assistantMessage(draft, step.message_id).time.streamed === undefined;
+}
+
 /** Ends the open step, if any; with an `error`, as failed. Its tool calls stay open. */
 export function endStep(
   draft: Draft,
@@ -69,7 +77,9 @@ export function endStep(
   const { agent = message.agent, model = message.model, error } = given;
   const { stepSpend, isStepCounted } = draft.lease ?? {};
   const isSilent = (given.tokens ?? given.cost) === undefined;
-  const { cost, tokens } = (isSilent && !isStepCounted && stepSpend) || given;
+  // Calls that only looked late may be a model's, whose count the agent had no chance to give.
+  const isInDoubt = error !== undefined && !stepSpend?.tokens && isUnbilled(draft);
+  const { cost, tokens } = (isSilent && !isStepCounted && !isInDoubt && stepSpend) || given;
   if (draft.lease && stepSpend) draft.lease = { ...draft.lease, stepSpend: undefined };
   const gaveCount = (tokens ?? cost) !== undefined || isStepCounted;
   const estimate = gaveCount ? undefined : estimateCall(draft, message, error);
@@ -131,6 +141,7 @@ export function startStep(
       stepLength: 0,
       stepExtraBytes: undefined,
       isStepCounted: false,
+      stepSpend: undefined,
       awaitedStep: undefined,
     };
   }
@@ -147,22 +158,8 @@ export function namedStep(draft: Draft, named: string | undefined): Step {
   return startStep(draft, { assistantMessageID: named });
 }
 
-/**
- * Whether the agent has counted a model call, and has yet to record its tool calls. A model that
- * called no tool is not called again, so a call that comes now needs a step, but is no new spend.
- */
-export function awaitsLateCalls(draft: Draft): boolean {
-  const { step } = currentTurn(draft);
-  if (!step || step.followed) return false;
-  if (!step.ended) return draft.lease?.stepSpend?.cost === 0 && !draft.lease.stepSpend.tokens;
-  const message = assistantMessage(draft, step.message_id);
-  const used = totalsOf(message);
-  const isCounted = used.cost > 0 || tokenCount(used) > 0;
-  return isCounted && !message.error && toolParts(message).length === 0;
-}
-
 /** The model has been given this step's tool results, so what it says next is another call. */
-function hasAllResults(message: AssistantMessage): boolean {
+export function hasAllResults(message: AssistantMessage): boolean {
   const calls = toolParts(message).filter(({ executed }) => !executed);
   return calls.length > 0 && !calls.some(isOpenTool);
 }

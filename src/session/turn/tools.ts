@@ -9,7 +9,7 @@ import type { Draft } from "../draft.ts";
 import { checkFiles } from "../files/references.ts";
 import { stopAwaited } from "./busy-subagents.ts";
 import { currentTurn } from "./current.ts";
-import { assistantMessage, awaitsLateCalls, contentStep, endParts } from "./steps.ts";
+import { assistantMessage, contentStep, endParts } from "./steps.ts";
 
 // Tool calls. One stays open, across steps and leases, until it has a result or the turn ends.
 
@@ -74,9 +74,7 @@ function impliedCall(
 
 function call(draft: Draft, given: ContentInputs["session.tool.called"], extra?: JsonObject): void {
   const isNew = !openCall(draft, given.id);
-  const isLate = isNew && given.assistantMessageID === undefined && awaitsLateCalls(draft);
   const { assistantMessageID, part } = impliedCall(draft, given);
-  if (isLate) draft.lease &&= { ...draft.lease, stepSpend: { cost: 0 } };
   const { id, name } = part;
   if (isNew) {
     draft.emit("session.tool.input.ended", {
