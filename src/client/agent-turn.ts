@@ -15,7 +15,7 @@ import { type CompactOptions, compaction } from "./compacting.ts";
 import { type Delegate, type Delegated, Delegations } from "./delegating.ts";
 import type { Lease } from "./lease.ts";
 import { readContext } from "./lists.ts";
-import { withUploads } from "./tool-content.ts";
+import { uploadedContentOf } from "./tool-content.ts";
 import { TurnReply } from "./turn-reply.ts";
 import type { TurnWriter } from "./turn-writer.ts";
 import type { Turnlog } from "./turnlog.ts";
@@ -138,7 +138,8 @@ export class AgentTurn extends TurnReply {
     await (answered ? this.acknowledge(answered.request_id) : this.flush());
     try {
       const output = await run(this.signal);
-      this.toolResult(call.id, await withUploads(output, (file) => this.upload(file)));
+      const content = await uploadedContentOf(output, (file) => this.upload(file));
+      this.emit({ type: "session.tool.success", payload: { id: call.id, content } });
       return output;
     } catch (error) {
       this.toolError(call.id, error);

@@ -2,6 +2,7 @@ import { overLimit } from "../protocol/errors.ts";
 import { JOINABLE_TYPES } from "../protocol/event-kinds.ts";
 import type { TurnEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { nameBlob, refuseBlob, storedJson } from "./stored-json.ts";
 
 /** Characters in a batch. At three bytes each, it stays far below the limit of a request. */
 const BATCH_LENGTH = 1_000_000;
@@ -9,6 +10,8 @@ const BATCH_LENGTH = 1_000_000;
 const JOINED_LENGTH = 150_000;
 /** Room for the rest of the request. */
 const ENVELOPE_BYTES = 4096;
+/** Adapters keep a tool's raw output in these, beside what its model was given. */
+const TOOL_OUTPUT = /^session\.tool\.(progress|success|failed)$/;
 
 /** An event as JSON text, or the id of a signal to acknowledge. */
 type Entry = { json: string } | { ack: string };
@@ -50,7 +53,7 @@ export class EventQueue {
       }
     }
     this.#seal();
-    this.#push(JSON.stringify(event));
+    this.#push(storedJson(event, TOOL_OUTPUT.test(event.type) ? nameBlob : refuseBlob));
   }
 
   addDelta(head: string, text: string): void {

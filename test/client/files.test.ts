@@ -100,6 +100,43 @@ it("lets an agent read a prompt's file, return files from a tool and attach one"
   expect(decode(await downloadFile(client, session_id, attachedTo(attached)))).toBe("three");
 });
 
+it("keeps what JSON would empty in a tool's input, result and error, or says that it cannot", async () => {
+  const { session_id, messages, call } = await newSession();
+  const shot = new File(["two"], "shot.png", { type: "image/png" });
+  const given = {
+    map: new Map([["a", new Set([1])]]),
+    pairs: new Map([[1, /b/g]]),
+    bytes: [new Uint8Array([1, 2]), new Uint8Array([3]).buffer],
+    error: Object.assign(new RangeError("far"), { code: 7 }),
+    unread: [shot.stream(), Promise.resolve(), new Response()],
+    plain: [new Date(0), {}, []],
+  };
+  const kept = {
+    map: { a: [1] },
+    pairs: [[1, "/b/g"]],
+    bytes: [[1, 2], [3]],
+    error: { name: "RangeError", message: "far", code: 7 },
+    unread: ["[stream: not stored]", "[Promise: not stored]", "[Response: not stored]"],
+    plain: ["1970-01-01T00:00:00.000Z", {}, []],
+  };
+  await runTurn(client, { session_id, prompt: { text: "Go" } }, async (turn) => {
+    await turn.runTool({ id: "a", name: "t", input: given }, () => ({ given, pages: [{ shot }] }));
+    turn.toolCall({ id: "b", name: "t", input: {} });
+    expect(() => turn.toolResult("b", { shot })).toThrow("turn.upload");
+    expect(() => turn.emit({ type: "own", payload: { shot } })).toThrow("turn.upload");
+    turn.toolError("b", { status: 404 });
+    turn.endStep({ tokens: { input: 1, output: 1 } });
+    await turn.attach(await turn.upload(shot));
+  });
+  const [{ state }, failed] = (await messages()).flatMap(({ content = [] }) => content);
+  const [{ text }, file] = state.content;
+  expect([state.input, JSON.parse(text)]).toEqual([kept, { given: kept, pages: [{ shot: file }] }]);
+  expect(decode(await downloadFile(client, session_id, file))).toBe("two");
+  expect(failed.state.error.message).toBe('{"status":404}');
+  const { events } = await call("event.list", { types: ["session.step.ended"] });
+  expect(events.at(-1).payload.estimate).toBeUndefined();
+});
+
 it("imports an export whose files are larger than a request", async () => {
   const { session_id, call } = await newSession();
   const bytes = Buffer.alloc(20_000_001, randomBytes(999));
