@@ -1,4 +1,4 @@
-import { isModelFailure } from "../protocol/errors.ts";
+import { badParam, isModelFailure, modelFailure } from "../protocol/errors.ts";
 import type { Message } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods/index.ts";
 import { estimateContext, estimateTokens } from "../transcript/estimate.ts";
@@ -43,6 +43,16 @@ function tailStart(messages: Message[], tokens: number): number {
   return prompt < 0 ? start : prompt;
 }
 
+/** A stream or a reply object would become its name, and that would replace the context. */
+function checked(summarise: AskModel): AskModel {
+  return async (question) => {
+    const text: unknown = await summarise(question);
+    if (typeof text !== "string") throw badParam("summarise", "expected it to give a string");
+    if (text.trim() === "") throw modelFailure("bad_reply", "the model answered with no text");
+    return text;
+  };
+}
+
 /** What to ask of the service. Undefined if there is too little to summarise. */
 export async function compaction(
   context: Message[],
@@ -57,7 +67,7 @@ export async function compaction(
   if (estimateContext(fresh) < Math.min(window * WORTHWHILE, MAX_KEPT)) return undefined;
   const keep_from_message_id = rest[older.length]?.id;
   if (!summarise) return { keep_from_message_id, focus_topic: focus, fallback: true };
-  const summary = await new Summariser(summarise, window, focus)
+  const summary = await new Summariser(checked(summarise), window, focus)
     .summarise(conversationText(older.values()))
     .catch((error: unknown) => {
       // An outage fails the turn, and the next one tries again. What the model will never take must not.

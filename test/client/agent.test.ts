@@ -21,6 +21,18 @@ async function answer({ session_id, call }, results) {
   }
 }
 
+test("a summary that is no string replaces nothing, and a blank one gives way to excerpts", async () => {
+  const { session_id } = await newSession();
+  await runTurn(client, { session_id, prompt }, (turn) => turn.text("A fact. ".repeat(3000)));
+  await runTurn(client, { session_id, prompt }, async (turn) => {
+    for (const summarise of [async () => ({ text: "Short" }), async function* () {}])
+      await expect(turn.compact({ summarise })).rejects.toThrow("summarise: expected");
+    expect((await turn.reload())[0].type).toBe("user");
+    expect(await turn.compact({ summarise: async () => " " })).toBe(true);
+    expect(turn.context[0].summary).toContain("A fact.");
+  });
+});
+
 test("a step's ending records its usage", async () => {
   const { session_id, call } = await newSession();
   const tokens = { input: 7, output: 3, reasoning: 0, cache: { read: 0, write: 0 } };
