@@ -1,3 +1,5 @@
+import { LIMITS } from "../protocol/limits.ts";
+
 // JSON for an agent's own values. `JSON.stringify` alone turns a Map, an Error or a Blob into `{}`.
 
 /** What stands for a `Blob`. */
@@ -28,11 +30,20 @@ function readable(value: object): unknown {
   return READABLE.test(kind) || Object.keys(value).length > 0 ? value : `[${kind}: not stored]`;
 }
 
+/** Whether it needs no replacer, which takes several times as long. The depth ends a cycle. */
+function isPlain(value: unknown, depth = 0): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  if (depth > LIMITS.nesting || Symbol.asyncIterator in value) return false;
+  if (Array.isArray(value)) return value.every((child) => isPlain(child, depth + 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  return Object.values(value).every((child) => isPlain(child, depth + 1));
+}
+
 /** Empty for `undefined`. */
 export function storedJson(value: unknown, replaceBlob: BlobReplacer = refuseBlob): string {
   const replace = (_key: string, child: unknown): unknown => {
     if (typeof child !== "object" || child === null) return child;
     return child instanceof Blob ? replaceBlob(child) : readable(child);
   };
-  return JSON.stringify(value, replace) ?? "";
+  return JSON.stringify(value, isPlain(value) ? undefined : replace) ?? "";
 }

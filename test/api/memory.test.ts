@@ -231,18 +231,24 @@ it("answers a large frame with as large a reply, and does not wait for its own r
   expect(result.message.text).toHaveLength(13 * MIB);
 });
 
-it("answers large AG-UI runs that come together, though each must also read a large snapshot", async () => {
-  const runs = [];
-  for (let n = 0; n < 4; n++) {
-    const threadId = await api.session({
-      messages: [{ role: "user", content: "a".repeat(400_000) }],
-    });
-    const { token } = await api.call("token.create", { scope: "chat", session_id: threadId });
-    const state = "b".repeat(6 * MIB - 1000);
-    const input = { threadId, runId: "r", messages: [], tools: [], context: [], state };
-    const headers = { authorization: `Bearer ${token}` };
-    runs.push({ method: "POST", headers, body: JSON.stringify(input) });
-  }
-  const texts = await Promise.all(runs.map(async (run) => (await request("/ag-ui", run)).text()));
-  for (const text of texts) expect(text).toContain("RUN_FINISHED");
+it("answers a large AG-UI run that has the last of the room, though it must also read a large snapshot", async () => {
+  const threadId = await api.session({ messages: [{ role: "user", content: LARGE }] });
+  const { token } = await api.call("token.create", { scope: "chat", session_id: threadId });
+  // Its curly quote makes it weigh 12 MiB.
+  const state = `’${"b".repeat(6 * MIB - 1000)}`;
+  const body = JSON.stringify({
+    threadId,
+    runId: "r",
+    messages: [],
+    tools: [],
+    context: [],
+    state,
+  });
+  const headers = {
+    authorization: `Bearer ${token}`,
+    "content-length": `${new Blob([body]).size}`,
+  };
+  onTestFinished(workerMemory.hold(12 * MIB));
+  const response = await request("/ag-ui", { method: "POST", headers, body });
+  expect(await response.text()).toContain("RUN_FINISHED");
 });
