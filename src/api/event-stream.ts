@@ -1,5 +1,6 @@
 import { streamOf } from "../platform/reply.ts";
-import type { Follower, Frame } from "./follower.ts";
+import type { Frame } from "./followed-frame.ts";
+import type { Follower } from "./follower.ts";
 
 /** Proxies cut a silent stream, and only a failed write shows that the reader has gone. */
 export const HEARTBEAT_MS = 15_000;

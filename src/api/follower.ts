@@ -1,14 +1,14 @@
 import { type Env, sessionStub } from "../platform/env.ts";
-import { lazy } from "../platform/lazy.ts";
 import { weightOf, workerMemory } from "../platform/memory.ts";
 import { requestSocket } from "../platform/object-sockets.ts";
 import { Waiters } from "../platform/waiting.ts";
 import type { Principal } from "../protocol/access.ts";
 import { TurnlogError } from "../protocol/errors.ts";
-import { CLOSE, type Cursor, type Notification } from "../protocol/subscription.ts";
-import { isClosingFrame, throughOf } from "../session/viewers/frames.ts";
+import { CLOSE, type Cursor } from "../protocol/subscription.ts";
+import { isClosingFrame } from "../session/viewers/frames.ts";
 import type { Subscription } from "../session/viewers/sockets.ts";
 import { hasEnded } from "./credentials.ts";
+import { Frame } from "./followed-frame.ts";
 
 // The Worker's end of a subscription.
 
@@ -45,15 +45,6 @@ export interface Credit {
 interface Options {
   queueLength?: number;
   credit?: Credit;
-}
-
-export interface Frame {
-  text: string;
-  method: Notification["method"];
-  /** The cursor after it. */
-  seq: number | undefined;
-  /** Events are parsed only if this is read. */
-  readonly notification: Notification;
 }
 
 /**
@@ -106,14 +97,17 @@ export class Follower {
     return follower;
   }
 
-  /** Gives `undefined` after each `quietMs` of silence, so that the reader can send a heartbeat. */
+  /**
+   * Gives `undefined` after each `quietMs` of silence, so that the reader can send a heartbeat. It also
+   * does after a large frame: a loop that waits keeps its last values, which would outlast their room.
+   */
   async *frames(quietMs: number): AsyncGenerator<Frame | undefined> {
     try {
       for (;;) {
-        const text = this.#queue.shift();
-        if (text !== undefined) {
-          this.#queued -= text.length;
-          yield this.#advance(text);
+        const frame = this.#advance();
+        if (frame) {
+          yield frame;
+          if (frame.isLarge) yield undefined;
           this.#releases.shift()?.();
         } else if (this.#isClosed) {
           return;
@@ -201,30 +195,13 @@ export class Follower {
     this.#arrivals.wakeAll();
   }
 
-  /** Moves the cursor past a frame. */
-  #advance(text: string): Frame {
-    const parsed = lazy((): Notification => JSON.parse(text));
-    const through = throughOf(text);
-    let method: Frame["method"] = "events";
-    if (through !== undefined) {
-      this.#cursor = { ...this.#cursor, after: through };
-    } else {
-      const notification = parsed();
-      ({ method } = notification);
-      this.#cursor = cursorAt(notification);
-    }
-    return {
-      text,
-      method,
-      seq: this.#cursor.after,
-      get notification() {
-        return parsed();
-      },
-    };
+  /** Moves the cursor past the next frame, if one has come. */
+  #advance(): Frame | undefined {
+    const text = this.#queue.shift();
+    if (text === undefined) return undefined;
+    this.#queued -= text.length;
+    const frame = new Frame(text, this.#cursor);
+    this.#cursor = frame.cursor;
+    return frame;
   }
-}
-
-function cursorAt({ method, params }: Notification): Cursor {
-  if (method === "snapshot") return { after: params.seq };
-  return method === "synced" ? { after: params.seq, epoch: params.epoch } : {};
 }

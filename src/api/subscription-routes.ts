@@ -1,7 +1,6 @@
 import { type Context, Hono } from "hono";
 import { inboxStub } from "../inbox/stub.ts";
 import type { WorkerSocket } from "../inbox/worker-sockets.ts";
-import { LARGE_BYTES } from "../platform/memory.ts";
 import { requestSocket, upgraded } from "../platform/object-sockets.ts";
 import { defaultAgent, forbidden } from "../protocol/access.ts";
 import { admit } from "../protocol/admit.ts";
@@ -11,7 +10,8 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Cursor } from "../protocol/subscription.ts";
 import { type AppEnv, callerOf, sessionIdOf } from "./context.ts";
 import { eventStream } from "./event-stream.ts";
-import { Follower, type Frame, subscribe } from "./follower.ts";
+import type { Frame } from "./followed-frame.ts";
+import { Follower, subscribe } from "./follower.ts";
 
 function cursorOf(c: Context<AppEnv>): Cursor {
   const after = c.req.header("last-event-id") || c.req.query("after");
@@ -25,9 +25,10 @@ function cursorOf(c: Context<AppEnv>): Cursor {
 }
 
 /** A long frame stays a piece of its own, since joining would copy it. */
-function toServerSentEvent({ text, method, seq }: Frame): string | string[] {
-  const pieces = [`event: ${method}\nid: ${seq ?? ""}\ndata: `, text, "\n\n"];
-  return text.length < LARGE_BYTES ? pieces.join("") : pieces;
+function toServerSentEvent(frame: Frame): string | string[] {
+  const head = `event: ${frame.method}\nid: ${frame.cursor.after ?? ""}\ndata: `;
+  const pieces = [head, frame.takeText(), "\n\n"];
+  return frame.isLarge ? pieces : pieces.join("");
 }
 
 function requireUpgrade(c: Context<AppEnv>, alternative: string): void {

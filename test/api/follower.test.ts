@@ -31,10 +31,23 @@ it.for(Object.keys(credentials))(
 
     const seen = [];
     for await (const frame of follower.frames(1000)) {
-      seen.push(frame?.notification.method);
+      seen.push(frame?.method);
       if (seen.length > 1) break;
     }
     expect(seen).toEqual(["snapshot"]);
     expect(follower.closeCode).toBe(CLOSE.credential);
   },
 );
+
+it("follows a large frame with nothing at once, so that a reader's loop lets go of it", async () => {
+  const api = await newTenant();
+  const sessionId = await api.session();
+  await api.exchange(sessionId, "x".repeat(200_000), "short");
+  const follower = await Follower.open(env, { kind: "root", tenant: api.tenant }, sessionId, {});
+  const frames = follower.frames(600_000);
+  const { value: snapshot } = await frames.next();
+  expect(snapshot.takeText().length).toBeGreaterThan(200_000);
+  expect(snapshot.takeText()).toBe("");
+  expect(await frames.next()).toEqual({ value: undefined, done: false });
+  await frames.return(undefined);
+});

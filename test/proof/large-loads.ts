@@ -26,7 +26,7 @@ interface Load {
 
 const PATIENTLY = { timeout: 300_000, interval: 500 };
 
-const each = (ids: string[], act) => Promise.all(ids.map(act));
+const each = (items: unknown[], act) => Promise.all(items.map(act));
 const create = (client, session_id) => client.call("session.create", { session_id });
 
 /** Compares without showing megabytes of difference. */
@@ -51,6 +51,18 @@ async function watch(client, id, cursor, pick) {
 
 const sentText = ({ events }) => events?.find(({ payload }) => payload.content)?.payload.content;
 
+/** Starts a turn whose one tool gives this text. Resolves with its lease. */
+export async function runTool(client, session_id, text, prompt: object = { text: "Go" }) {
+  const start = { session_id, prompt, lease_ms: 900_000 };
+  const { lease } = await client.call("turn.start", start);
+  const events = [
+    { type: "session.tool.called", payload: { id: "call_1", name: "read", input: {} } },
+    { type: "session.tool.success", payload: { id: "call_1", content: [{ type: "text", text }] } },
+  ];
+  await client.call("turn.append", { session_id, lease, offset: 0, events });
+  return lease;
+}
+
 /** One call on a socket of its own, repeated as a client should. */
 const callOnSocket = ({ url, key }, path, method, params) =>
   vi.waitFor(async () => {
@@ -65,6 +77,30 @@ const callOnSocket = ({ url, key }, path, method, params) =>
     expect(error).toBeUndefined();
     return result;
   }, PATIENTLY);
+
+const streamsOf = (id) => [
+  `/sessions/${id}/events?after=0`,
+  `/sessions/${id}/events`,
+  `/api/experimental/session/${id}/log?follow=true`,
+];
+
+/** It stays open until the test ends. `reads` waits for the end of an event past that length. */
+async function openStream({ url, key }, path) {
+  const leave = new AbortController();
+  onTestFinished(() => leave.abort());
+  const headers = { authorization: `Bearer ${key}` };
+  const { body } = await fetch(url + path, { headers, signal: leave.signal });
+  const chunks = body.values({ preventCancel: true });
+  async function reads(length: number) {
+    let bytes = 0;
+    for await (const chunk of chunks) {
+      bytes += chunk.length;
+      if (bytes > length && Buffer.from(chunk).includes("\n\n")) return;
+    }
+    throw new Error(`${path} ended after ${bytes} bytes`);
+  }
+  return { reads };
+}
 
 /** The text of the answer, repeated as a client should. */
 const fetchJson = (url, credential, path, body) =>
@@ -103,18 +139,10 @@ export const LOADS: Record<string, (load: Load) => Promise<unknown>> = {
       for (const found of texts) expectText(found, text);
     }),
 
-  "their event streams": ({ service, ids, text }) =>
-    each(ids, async (id) => {
-      const { body } = await fetch(`${service.url}/sessions/${id}/events?after=0`, {
-        headers: { authorization: `Bearer ${service.key}` },
-      });
-      let length = 0;
-      for await (const chunk of body) {
-        length += chunk.length;
-        if (length > text.length) break;
-      }
-      expect(length).toBeGreaterThan(text.length);
-    }),
+  "their event streams, which stay open": ({ service, ids, text }) =>
+    each(ids, (id) =>
+      each(streamsOf(id), async (path) => (await openStream(service, path)).reads(text.length)),
+    ),
 
   "their branches": ({ client, ids, text }) =>
     each(ids, async (session_id) => {
@@ -165,24 +193,34 @@ export const LOADS: Record<string, (load: Load) => Promise<unknown>> = {
     each(ids.slice(0, 2), async (id) => {
       const session_id = `${id}-tool`;
       await create(client, session_id);
-      const start = { session_id, prompt: { text: "Go" }, lease_ms: 900_000 };
-      const { lease } = await client.call("turn.start", start);
       const result = ({ events }) => events?.find(({ type }) => type === "session.tool.success");
       const seen = Array.from({ length: 20 }, async () => {
         const { payload } = await watch(client, session_id, { after: 0 }, result);
         expectText(payload.content[0].text, text);
       });
-      const events = [
-        { type: "session.tool.called", payload: { id: "call_1", name: "read", input: {} } },
-        {
-          type: "session.tool.success",
-          payload: { id: "call_1", content: [{ type: "text", text }] },
-        },
-      ];
-      await client.call("turn.append", { session_id, lease, offset: 0, events });
+      const lease = await runTool(client, session_id, text);
       await client.call("turn.complete", { session_id, lease, outcome: "succeeded" });
       await Promise.all(seen);
     }),
+
+  "those results on gateway sockets, which stay open": async ({ service, client, ids, text }) => {
+    for (const id of ids) {
+      const session_id = `${id}-gateway`;
+      await create(client, session_id);
+      const headers = { authorization: `Bearer ${service.key}` };
+      const socket = new WebSocket(`${service.url}/api/ws`, { headers });
+      onTestFinished(() => socket.terminate());
+      const heard: string[] = [];
+      socket.on("message", (data) => heard.push(String(data.subarray(0, 200))));
+      const hears = (part) => vi.waitFor(() => expect(heard.join()).toContain(part), 60_000);
+      await once(socket, "open");
+      const params = { session_id };
+      socket.send(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "session.resume", params }));
+      await hears('"result"');
+      await runTool(client, session_id, text);
+      await hears("tool.complete");
+    }
+  },
 
   "a customer's two largest prompts, read back in every way": ({ service, client, ids, text }) =>
     each(ids.slice(0, 2), async (id) => {

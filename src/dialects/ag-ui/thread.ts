@@ -1,4 +1,5 @@
-import { type Credit, Follower, type Frame } from "../../api/follower.ts";
+import type { Frame } from "../../api/followed-frame.ts";
+import { type Credit, Follower } from "../../api/follower.ts";
 import type { Caller } from "../../api/handlers/handler.ts";
 import { lengthOf } from "../../platform/long-json.ts";
 import { likelyWeight } from "../../platform/memory.ts";
@@ -62,7 +63,7 @@ export class Thread {
     const follower = await Follower.open(env, principal, sessionId, {}, { credit });
     try {
       const frames = follower.frames(DAY_MS);
-      const first = (await frames.next()).value?.notification;
+      const first = (await frames.next()).value?.takeNotification();
       if (first?.method !== "snapshot") throw endingOf(follower.closeCode, sessionId);
       const thread = new Thread(follower, frames, first.params);
       let cursor = first.params.next_cursor;
@@ -146,10 +147,11 @@ export class Thread {
   async #nextEvents(): Promise<SessionEvent[]> {
     for (;;) {
       const { done, value } = await this.#frames.next();
-      if (done || value?.notification.method === "reset") {
+      if (done || value?.method === "reset") {
         throw endingOf(this.#follower.closeCode, this.state.session.session_id);
       }
-      if (value?.notification.method === "events") return value.notification.params.events;
+      const notification = value?.takeNotification();
+      if (notification?.method === "events") return notification.params.events;
     }
   }
 }

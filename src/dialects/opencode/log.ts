@@ -27,7 +27,8 @@ export async function logStream(
   const follower = await Follower.open(env, principal, session.id, cursor);
   let opening = after === undefined ? sent(createdEvent(session.id, info)) : "";
   let isSynced = false;
-  return eventStream(follower, signal, ({ notification: { method, params } }) => {
+  return eventStream(follower, signal, (frame) => {
+    const { method, params } = frame.takeNotification();
     let text = opening;
     opening = "";
     if (method === "events") text += params.events.map(toDurable).map(sent).join("");

@@ -2,10 +2,9 @@ import type { Follower } from "../../../api/follower.ts";
 import { Waiters } from "../../../platform/waiting.ts";
 import { hasKind } from "../../../protocol/errors.ts";
 import { interpreted } from "../../../protocol/event-kinds.ts";
-import type { SessionEvent } from "../../../protocol/events.ts";
 import { logTaskFailure } from "../../../protocol/failure.ts";
 import type { OpenRequest } from "../../../protocol/state.ts";
-import { CLOSE } from "../../../protocol/subscription.ts";
+import { CLOSE, type Notification } from "../../../protocol/subscription.ts";
 import type { Connection } from "./connection.ts";
 import { translate } from "./events.ts";
 import { detailFor } from "./replay.ts";
@@ -90,17 +89,18 @@ export class Attachment {
   async #follow(): Promise<string | undefined> {
     for await (const frame of this.#follower.frames(QUIET_MS)) {
       if (!frame) continue;
-      const { method, params } = frame.notification;
-      if (method === "reset") return "erased";
-      if (method === "events") await this.#send(params.events);
-      this.#reach(method === "events" ? params.through : params.seq);
+      if (frame.method === "reset") return "erased";
+      await this.#send(frame.takeNotification());
+      this.#reach(frame.cursor.after ?? this.#through);
       this.#connection.allowance.countFrame();
       this.#connection.renewIfSpent();
     }
     return this.#follower.closeCode === CLOSE.gone ? "deleted" : undefined;
   }
 
-  async #send(events: SessionEvent[]): Promise<void> {
+  async #send({ method, params }: Notification): Promise<void> {
+    if (method !== "events") return;
+    const { events } = params;
     const connection = this.#connection;
     const detail = await detailFor(connection.caller, events);
     await connection.drained();
