@@ -4,7 +4,7 @@ import { parseJson, withoutLongStrings } from "../protocol/json.ts";
 import { errorFrame, idOf, type RpcRequest, resultFrame, toRequest } from "../protocol/json-rpc.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { utf8Length } from "../protocol/text.ts";
-import { type Memory, noRoom, objectMemory, parsedWeightOf, type Release } from "./memory.ts";
+import { type Memory, noRoom, objectMemory, parsedWeightOf, type Room } from "./memory.ts";
 import { type Body, FRAME_BYTES, textOf } from "./reply.ts";
 
 const OUTLINE_LENGTH = 1024;
@@ -41,11 +41,10 @@ const outlineOf = (input: string | ArrayBuffer): string | ArrayBuffer =>
     ? withoutLongStrings(input, OUTLINE_LENGTH)
     : input;
 
-export interface TakenIn {
+export interface TakenIn extends Room {
   /** What `read` gave. Without room, it was given only an outline. */
   content: unknown;
   hasRoom: boolean;
-  release: Release;
 }
 
 /** Reads a socket's frame, and holds room for it. It is in memory already, so it cannot wait for room. */
@@ -57,7 +56,8 @@ export function takeIn(
   const weight = typeof input === "string" ? parsedWeightOf(input) : input.byteLength;
   const hasRoom = memory.makeRoom(weight);
   const content = read(hasRoom ? input : outlineOf(input));
-  return { content, hasRoom, release: memory.hold(hasRoom ? weight : 0) };
+  const bytes = hasRoom ? weight : 0;
+  return { content, hasRoom, bytes, release: memory.hold(bytes) };
 }
 
 /** A JSON-RPC 2.0 request or batch, or else why the input is neither. */
@@ -87,6 +87,11 @@ export class ReceivedFrame {
     const { content, hasRoom } = this.#frame;
     const refuse = (): Promise<never> => Promise.reject(noRoom());
     return answerJsonRpc(content, hasRoom ? run : refuse).finally(() => this.drop());
+  }
+
+  get room(): Room {
+    const { bytes, release } = this.#frame;
+    return { bytes, release };
   }
 
   drop(): void {

@@ -1,3 +1,4 @@
+import type { Call } from "../protocol/admit.ts";
 import { TurnlogError } from "../protocol/errors.ts";
 import { countValues } from "../protocol/json.ts";
 import { LIMITS } from "../protocol/limits.ts";
@@ -57,6 +58,7 @@ export const noRoom = (): TurnlogError =>
   });
 
 export type Release = () => void;
+export type Room = NonNullable<Call["room"]>;
 
 interface Hold {
   side: Memory;
@@ -121,12 +123,12 @@ export class Memory {
     return begin();
   }
 
-  /** Waits for room, and holds it until the work ends. */
-  within<T>(bytes: number, work: () => Promise<T>, wish?: Wish): Promise<T> {
+  /** Waits for room, and holds it until the work ends or gives it up. */
+  within<T>(bytes: number, work: (room?: Room) => Promise<T>, wish?: Wish): Promise<T> {
     if (bytes < LARGE_BYTES) return work();
     const begin = (): Promise<T> => {
       const release = this.hold(bytes);
-      return Promise.try(work).finally(release);
+      return Promise.try(work, { bytes, release }).finally(release);
     };
     return this.whenRoom(bytes, begin, wish);
   }

@@ -45,7 +45,9 @@ type Run = (call: Call) => Promise<Body>;
 /** `storedWeight` is the room for what the call may join with what it brings. */
 export function answerCalls(request: Request, storedWeight: number, run: Run): Promise<Response> {
   return objectMemory
-    .within(Number(request.headers.get(WEIGHT)) + storedWeight, () => answer(request, run))
+    .within(Number(request.headers.get(WEIGHT)) + storedWeight, (room) =>
+      answer(request, room ? (call) => run({ ...call, room }) : run),
+    )
     .catch(async (error: unknown) => {
       if (!(error instanceof TurnlogError)) throw error;
       // Answering with a body unread raises an error in the caller.

@@ -15,6 +15,8 @@ export interface Call {
   principal: Principal;
   /** Set when it came over a dialect's own socket, where alone that dialect's guesses apply. */
   socketOf?: Contract;
+  /** Set in an object, if the request that brought it holds room in memory. */
+  room?: { bytes: number; release(): void };
 }
 
 type Issue = z.core.$ZodIssue;

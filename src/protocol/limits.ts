@@ -36,6 +36,8 @@ export const LIMITS = {
   stepLength: 24 * MIB,
   /** In characters, for a step or a message that is not all ASCII, and so may take two bytes of memory for each. */
   unicodeLength: 17 * MIB,
+  /** In characters, of what the service's model summarises in one compaction. It is in memory while the model works. */
+  summarisedLength: 8 * MIB,
   /** One message or event that an import or a restore brings in slices: a step, and what wraps it. */
   lineLength: 28 * MIB,
   /** In one page of a backup's part. Each may take two of a request's 1,000 queries, or a call to an object. */

@@ -55,7 +55,9 @@ export interface Change extends Placed {
 /** What earlier commits stored. */
 export interface History {
   find(id: string): Placed | undefined;
-  from(position: number): Iterable<Placed>;
+  positionOf(id: string): number | undefined;
+  /** The messages from one position up to another, which is left out. */
+  between(from: number, end: number): IteratorObject<Placed>;
   event(seq: number): SessionEvent | undefined;
   /** The events of one type, newest first. */
   latest(type: KnownType): Iterable<SessionEvent>;
@@ -118,7 +120,7 @@ export class Draft {
       this.changes.set(message.id, { position, seq: this.seq, message });
     },
     removeFrom: (id) => {
-      const from = this.find(id)?.position ?? 0;
+      const from = this.positionOf(id) ?? 0;
       this.removedFrom = Math.min(this.removedFrom, from);
       for (const [key, { position }] of this.changes)
         if (position >= from) this.changes.delete(key);
@@ -194,19 +196,26 @@ export class Draft {
     return stored && stored.position < this.removedFrom ? stored : undefined;
   }
 
+  positionOf(id: string): number | undefined {
+    const changed = this.changes.get(id);
+    if (changed) return changed.position;
+    const stored = this.#history.positionOf(id);
+    return stored !== undefined && stored < this.removedFrom ? stored : undefined;
+  }
+
   #hasRemoved(id: string): boolean {
     return Number.isFinite(this.removedFrom) && !this.find(id) && !!this.#history.find(id);
   }
 
-  /** The transcript from a position on, oldest first. */
-  *from(position: number): Iterable<Message> {
-    for (const stored of this.#history.from(position)) {
-      if (stored.position >= this.removedFrom) break;
-      yield (this.changes.get(stored.message.id) ?? stored).message;
-    }
-    for (const change of this.changes.values()) {
-      if (change.position > this.base.seq && change.position >= position) yield change.message;
-    }
+  /** The transcript from a position on, oldest first. A loop over it keeps the last message while it reads the next, and `map` does not. */
+  from(position: number): IteratorObject<Message> {
+    const stored = this.#history
+      .between(position, this.removedFrom)
+      .map((placed) => this.changes.get(placed.message.id) ?? placed);
+    const added = this.changes
+      .values()
+      .filter((change) => change.position > this.base.seq && change.position >= position);
+    return [stored, added].values().flatMap((some) => some.map(({ message }) => message));
   }
 
   event(seq: number): SessionEvent | undefined {

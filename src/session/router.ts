@@ -66,7 +66,7 @@ export class Router {
 
   handle(slot: SessionSlot, call: Call): Promise<Body> {
     const run = () => this.#run(slot, call);
-    return this.serves(call.method) && isRead(call) ? slot.reading(run) : run();
+    return this.serves(call.method) && isRead(call) ? slot.reading(run, call) : run();
   }
 
   async #run(slot: SessionSlot, call: Call): Promise<Body> {

@@ -1,6 +1,6 @@
 import { NEVER } from "../platform/alarm.ts";
 import type { Env } from "../platform/env.ts";
-import { likelyWeight, objectMemory } from "../platform/memory.ts";
+import { likelyWeight } from "../platform/memory.ts";
 import type { TaskRunner } from "../platform/task.ts";
 import {
   checkProfile,
@@ -9,6 +9,7 @@ import {
   type Reach,
   reaches,
 } from "../protocol/access.ts";
+import type { Call } from "../protocol/admit.ts";
 import { DOCTOR_TENANT } from "../protocol/doctor.ts";
 import { idTaken, noSession, TurnlogError } from "../protocol/errors.ts";
 import { randomHex } from "../protocol/ids.ts";
@@ -16,6 +17,7 @@ import type { SessionInfo } from "../protocol/state.ts";
 import { CLOSE } from "../protocol/subscription.ts";
 import { CallChain } from "./call-chain.ts";
 import { type Command, LiveSession } from "./live-session.ts";
+import { reading } from "./reads/room.ts";
 import type { Lifecycle } from "./store/checkpoint.ts";
 import { Journal } from "./store/journal.ts";
 import { heldLength } from "./store/line-buffer.ts";
@@ -88,13 +90,8 @@ export class SessionSlot {
     return likelyWeight(heldLength(session.journal.values));
   }
 
-  /** Runs a read of the session's content once the isolate has room for it. */
-  reading<T>(read: () => T | Promise<T>): Promise<T> {
-    const journal = this.session?.journal;
-    return objectMemory.within(journal?.pageWeight ?? 0, async () => read(), {
-      caller: journal,
-      isRead: true,
-    });
+  reading<T>(read: () => T | Promise<T>, call?: Call): Promise<T> {
+    return reading(this.session?.journal, read, call);
   }
 
   /** Stores a session together with its first commit, or nothing. */

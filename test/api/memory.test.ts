@@ -97,6 +97,26 @@ it("refuses a large frame, which cannot wait, and takes it when it is sent again
   expect((await send()).result.status).toBe("streaming");
 });
 
+/** The room for such a request and the room for reading `STORED` do not fit side by side. */
+const [STORED, BROUGHT] = [10, 7].map((mib) => "x".repeat(mib * MIB));
+
+it.for([
+  ["turn.start", { prompt: { text: BROUGHT } }, "context"],
+  ["session.compress", { summary: BROUGHT, keep_turns: 0 }, "messages"],
+  ["session.create", { session_id: "new", messages: [{ role: "user", text: STORED }] }, "messages"],
+])("has no large %s wait for the room that it holds itself", async ([method, params, field]) => {
+  await api.call("message.append", append(STORED));
+  const reply = await api.call(method, { session_id, ...params });
+  expect(JSON.stringify(reply[field]).length).toBeGreaterThan(STORED.length);
+});
+
+it("has no large frame wait for the room that it holds itself", async () => {
+  await api.call("message.append", append(STORED));
+  const viewer = await api.watch(session_id);
+  const start = () => viewer.call("turn.start", { prompt: { text: BROUGHT } });
+  await until(async () => expect((await start()).result.context).toHaveLength(2));
+});
+
 const later = (ms) => vi.setSystemTime(Date.now() + ms);
 
 it("gives a slow reader's room to others, and lets it finish", async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { LIMITS } from "../../src/protocol/limits.ts";
 import { delta, newTenant, toolCall, toolResult } from "../worker.ts";
 
 const long = (word: string) => `${word} ${"filler ".repeat(100)}`;
@@ -174,6 +175,14 @@ describe("without a model", () => {
     expect(await seq()).toBe(before);
     expect((await compress({ fallback: true })).summary.fallback_used).toBe(true);
     expect((await api.messages(session_id)).at(-1).summary).toContain("User: q1\nAssistant: a1");
+  });
+
+  it("compress says when there is more text than a model is sent, and excerpts still do", async () => {
+    const { api, session_id, compress } = await conversation();
+    await api.exchange(session_id, "x".repeat(LIMITS.summarisedLength), "read");
+    const message = expect.stringContaining("over 8388608 characters");
+    expect(await compress({ keep_turns: 0 })).toMatchObject({ reason: "no_summary", message });
+    expect(await compress({ keep_turns: 0, fallback: true })).toMatchObject({ compressed: true });
   });
 
   it("a customer makes the service's model neither summarise nor answer", async () => {

@@ -67,6 +67,7 @@ export const contextMethods = {
   "session.compress": method({
     summary: "Replace the older part of the context with a summary. The transcript keeps it all.",
     may: MAY.staffOrAgent,
+    readsMuch: ({ dry_run }) => dry_run === true,
     params: inSession.extend({
       focus_topic: z.string().max(1000).nullish().describe("What the summary should dwell on"),
       summary: z

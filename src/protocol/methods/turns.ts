@@ -96,7 +96,8 @@ export const turnMethods = {
   "turn.start": method({
     summary: "Start a turn with a prompt, or take the session's waiting one.",
     may: MAY.agent,
-    readsMuch: ({ prompt }) => prompt == null,
+    readsMuch: ({ prompt, context, max_length }) =>
+      prompt == null || (context !== false && max_length == null),
     params: inSession.extend({
       prompt: prompt.nullish(),
       model: modelChoice.nullish(),

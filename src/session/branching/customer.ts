@@ -3,10 +3,11 @@ import type { Principal } from "../../protocol/access.ts";
 import { noMessage } from "../../protocol/errors.ts";
 import { sourceOf } from "../announcing/progress.ts";
 import { checkStorage } from "../budgets/storage.ts";
-import { lastOpening } from "../editing/rewind.ts";
+import { lastOpeningId } from "../editing/rewind.ts";
 import type { LiveSession } from "../live-session.ts";
 import type { Cut } from "../store/checkpoint.ts";
-import { parsed } from "../store/messages.ts";
+import { takeParsed } from "../store/messages.ts";
+
 // What a customer's branch must keep, and how much it may store.
 
 /** A customer names only messages that it is shown, and keeps the opening ones and those for staff. */
@@ -15,12 +16,10 @@ export function customerCut(parent: LiveSession, principal: Principal, cut: Cut)
   if (id === undefined) return cut;
   const position = parent.view(principal).messages.positionOf(id);
   if (position === undefined) throw noMessage(id);
-  const transcript = parent.journal.messages
-    .scan()
-    .map((row) => ({ ...row, message: parsed(row) }));
-  const opening = lastOpening(transcript);
-  const isEarly = opening && position <= opening.position;
-  return { ...(isEarly ? { messageId: opening.id } : cut), keepsForStaff: true };
+  const { messages } = parent.journal;
+  const opening = lastOpeningId(messages.scan().map(takeParsed));
+  const isEarly = opening !== undefined && position <= (messages.positionOf(opening) ?? 0);
+  return { ...(isEarly ? { messageId: opening } : cut), keepsForStaff: true };
 }
 
 const queues = new WeakMap<LiveSession, LimitFunction>();

@@ -16,7 +16,7 @@ import type { Draft } from "../draft.ts";
 import { keepResult } from "../idempotency.ts";
 import type { LiveSession } from "../live-session.ts";
 import type { Journal } from "../store/journal.ts";
-import { parsed } from "../store/messages.ts";
+import { takeParsed } from "../store/messages.ts";
 import { writeCompactionEvent } from "../turn/compaction.ts";
 import { renew, requireLease } from "../turn/lease.ts";
 import { openStep } from "../turn/steps.ts";
@@ -113,7 +113,7 @@ async function summaryOf(
   const { summary, model } = request;
   if (summary != null) return { text: summary, ...present({ model }) };
   const messages = (): IteratorObject<Message> =>
-    replacedMessages(session.journal, plan).map(parsed);
+    replacedMessages(session.journal, plan).map(takeParsed);
   try {
     return await fromModel(session, conversationText(messages()), request);
   } catch (error) {

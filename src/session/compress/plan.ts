@@ -7,7 +7,7 @@ import { pinnedIn } from "../../transcript/summary/pinned.ts";
 import { isStreaming } from "../../transcript/turn-state.ts";
 import { contextMessages } from "../reads/messages.ts";
 import type { Journal } from "../store/journal.ts";
-import { parsed, type StoredMessage } from "../store/messages.ts";
+import { type StoredMessage, takeParsed } from "../store/messages.ts";
 
 // Where a compaction cuts the context. A tool call and its result are one part of one message, and
 // a cut falls between messages, so it cannot part them.
@@ -50,7 +50,7 @@ function parsePlan(text: string): Plan {
 export function contextEntries(journal: Journal): Entry[] {
   const entries = contextMessages(journal)
     .map((row): Entry => {
-      const message = parsed(row);
+      const message = takeParsed(row);
       const isSummary = message.type === "compaction" && message.status === "completed";
       return {
         id: row.id,

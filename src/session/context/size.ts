@@ -3,7 +3,7 @@ import type { ContextReport } from "../../protocol/methods/context.ts";
 import type { ContextSize } from "../../transcript/context-size.ts";
 import { countedContext } from "../../transcript/context-size.ts";
 import type { SessionView } from "../reads/view.ts";
-import { parsed } from "../store/messages.ts";
+import { takeParsed } from "../store/messages.ts";
 
 /** How far back the latest model calls are looked for, so that the cost does not grow with a session. */
 const RECENT_MESSAGES = 40;
@@ -14,8 +14,8 @@ export function recentMessages(view: SessionView): Message[] {
   const recent: Message[] = [];
   let length = 0;
   for (const row of view.messages.scan({ order: "desc" }).take(RECENT_MESSAGES)) {
-    recent.push(parsed(row));
     length += row.body.length;
+    recent.push(takeParsed(row));
     if (length > RECENT_LENGTH) break;
   }
   return recent;

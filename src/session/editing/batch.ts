@@ -41,9 +41,9 @@ function apply(draft: Draft, change: BatchChange, lease: Batch["lease"]): unknow
     case "rewind":
       return rewind(draft, change.message_id);
     case "clear": {
-      const [first] = draft.from(1);
+      const [firstId] = draft.from(1).map(({ id }) => id);
       draft.receipts.set(`cleared:${clearings(draft)}`, true);
-      return first && rewind(draft, first.id);
+      return firstId && rewind(draft, firstId);
     }
     case "event": {
       const { event_id: eventId, type, payload } = change;

@@ -20,7 +20,7 @@ import { Files } from "./files.ts";
 import { upgradeToFormat2 } from "./format-2.ts";
 import type { Addition } from "./log.ts";
 import { Log, type Row, runsOf } from "./log.ts";
-import { Messages, parsed } from "./messages.ts";
+import { Messages, parsed, takeParsed } from "./messages.ts";
 import initial from "./migrations/0000_initial.sql";
 import type { Amendment, LogStart } from "./next-checkpoint.ts";
 import {
@@ -68,10 +68,11 @@ export class Journal {
 
   readonly #history: History = {
     find: (id) => this.messages.find(id),
-    from: (position) =>
+    positionOf: (id) => this.messages.positionOf(id),
+    between: (from, end) =>
       this.messages
-        .scan({ after: position - 1 })
-        .map((row) => ({ position: row.position, message: parsed(row) })),
+        .scan({ after: from - 1, end })
+        .map((row) => ({ position: row.position, message: takeParsed(row) })),
     event: (seq) => [...this.log.at([seq])].map(({ json }) => JSON.parse(json))[0],
     latest: (type) =>
       this.log

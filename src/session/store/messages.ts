@@ -25,10 +25,20 @@ export interface Range {
   order?: "asc" | "desc";
   /** Exclusive: where the scan starts, in its order. */
   after?: number;
+  /** Exclusive: where an ascending scan stops. */
+  end?: number;
   type?: string;
 }
 
 export const parsed = ({ body }: Pick<StoredMessage, "body">): Message => JSON.parse(body);
+
+/** Empties the row, which a scan that waits would keep beside its message. */
+export function takeParsed(row: StoredMessage): Message {
+  const { body } = row;
+  row.body = "";
+  return JSON.parse(body);
+}
+
 export const removedKey = (id: string): string => `removed:${id}`;
 
 /** What the saved messages add up to, or by how much a save changed that. */
@@ -143,11 +153,17 @@ export class Messages {
     return this.#byId().get({ id })?.position;
   }
 
-  *scan({ order = "asc", after, type }: Range = {}): Generator<StoredMessage> {
+  *scan({
+    order = "asc",
+    after,
+    end = Number.POSITIVE_INFINITY,
+    type,
+  }: Range = {}): Generator<StoredMessage> {
     const from = after ?? (order === "asc" ? 0 : Number.MAX_SAFE_INTEGER);
     const batch = (after: number, limit: number): StoredMessage[] =>
       this.#ordered[order]().all({ after, limit, type: type ?? null });
     for (const row of this.#spill.scan(from, batch, ({ position }) => position)) {
+      if (row.position >= end) return;
       if (this.#unsaved.has(row.id)) {
         // The saved text goes first, so that a long step is not in memory three times.
         row.body = "";

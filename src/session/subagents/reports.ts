@@ -8,7 +8,7 @@ import { spokenText } from "../../transcript/parts.ts";
 import type { Draft } from "../draft.ts";
 import type { LiveSession } from "../live-session.ts";
 import type { SessionSlot } from "../session-slot.ts";
-import { parsed } from "../store/messages.ts";
+import { takeParsed } from "../store/messages.ts";
 import {
   type BusySubagents,
   busySubagents,
@@ -90,7 +90,7 @@ function resultOf({ journal, state }: LiveSession): SubagentResult {
   let text = "";
   for (const row of journal.messages.scan({ order: "desc", type: "assistant" })) {
     if (row.position < from_seq || text.trim() !== "") break;
-    text = spokenText(parsed(row));
+    text = spokenText(takeParsed(row));
   }
   return { outcome, text: text.slice(0, RESULT_LENGTH), error };
 }

@@ -28,11 +28,11 @@ export function replyLength(draft: Draft): number {
   const { step, from_seq } = currentTurn(draft);
   const position =
     step?.text_before === undefined ? undefined : draft.find(step.message_id)?.position;
-  let length = position === undefined ? 0 : (step?.text_before ?? 0);
-  for (const message of draft.from(position ?? from_seq)) {
-    if (message.type === "assistant") length += proseOf(message, "text").length;
-  }
-  return length;
+  const before = position === undefined ? 0 : (step?.text_before ?? 0);
+  return draft
+    .from(position ?? from_seq)
+    .map((message) => (message.type === "assistant" ? proseOf(message, "text").length : 0))
+    .reduce((sum, length) => sum + length, before);
 }
 
 function defaultModel(draft: Draft): ModelRef {

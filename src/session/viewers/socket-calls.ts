@@ -41,7 +41,7 @@ async function answerReceived(
         `this socket takes only calls about its own session; POST ${method} instead`,
       );
     }
-    return router.handle(slot, call);
+    return router.handle(slot, { ...call, room: received.room });
   });
   // A caller sees the events of its call before the reply to it.
   if (!viewer.isAgent) session.viewers.sendUnsent();

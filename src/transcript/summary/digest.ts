@@ -1,3 +1,5 @@
+import { modelFailure } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Message, Part } from "../../protocol/messages.ts";
 import { estimateText } from "../estimate.ts";
 import { resultText, spokenText, toolInput, toolParts } from "../parts.ts";
@@ -8,6 +10,8 @@ import { previewOf } from "../title.ts";
 /** Tool traffic is most of a transcript, and its two ends say the most. */
 const TOOL_LENGTH = 2000;
 const EXCERPT_LENGTH = 200;
+/** Instructions and summaries are quoted whole, up to more than any excerpts have room for. */
+const LINE_LENGTH = 32_000;
 
 function abridged(text: string, length: number): string {
   if (text.length <= length) return text;
@@ -54,7 +58,16 @@ function messageText(message: Message): string {
 }
 
 export function conversationText(messages: IteratorObject<Message>): string {
-  return messages.map(messageText).filter(Boolean).toArray().join("\n\n");
+  let length = 0;
+  const texts = messages.map(messageText).filter((text) => {
+    length += text.length;
+    if (length <= LIMITS.summarisedLength) return text !== "";
+    throw modelFailure(
+      "too_long",
+      `the text to summarise has over ${LIMITS.summarisedLength} characters: keep more turns`,
+    );
+  });
+  return texts.toArray().join("\n\n");
 }
 
 function excerptOf(message: Message): string {
@@ -68,7 +81,9 @@ function excerptOf(message: Message): string {
 
 /** The start of each message. Past about `tokens`, the middle is left out. */
 export function excerpts(messages: IteratorObject<Message>, tokens: number): string {
-  const text = messages.map(excerptOf).filter(Boolean).toArray().join("\n");
+  // `toWellFormed` also copies. A slice would keep its whole message in memory.
+  const lines = messages.map((message) => abridged(excerptOf(message), LINE_LENGTH).toWellFormed());
+  const text = lines.filter(Boolean).toArray().join("\n");
   const length = (text.length * tokens) / Math.max(1, estimateText(text));
   return `Excerpts of the conversation so far:\n${abridged(text, length)}`;
 }

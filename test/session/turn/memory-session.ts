@@ -29,8 +29,9 @@ export class MemorySession {
   run(command, params?) {
     const history = {
       find: (id) => this.#placed.get(id),
-      from: (position) =>
-        [...this.#placed.values()].filter((placed) => placed.position >= position),
+      positionOf: (id) => this.#placed.get(id)?.position,
+      between: (from, end) =>
+        this.#placed.values().filter(({ position }) => position >= from && position < end),
       event: (seq) => this.log[seq - 1],
       latest: (type) => this.log.filter((event) => event.type === type).toReversed(),
       tenantTokenPrice: () => 0,

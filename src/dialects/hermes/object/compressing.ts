@@ -1,8 +1,10 @@
+import { Encoded, encode } from "../../../platform/reply.ts";
 import { present } from "../../../protocol/json.ts";
 import type { CompressOutcome } from "../../../protocol/methods/context.ts";
 import type { Result } from "../../../protocol/methods/index.ts";
 import { compression } from "../../../session/compress/handlers.ts";
 import type { DialectFeature } from "../../../session/feature.ts";
+import { reading } from "../../../session/reads/room.ts";
 import { isOnGateway } from "../view/rows.ts";
 import { rowsJson } from "./history.ts";
 import { liveInfoOf } from "./live-info.ts";
@@ -25,18 +27,23 @@ export const compressing = {
   handlers: {
     async "session.compress"(session, params, principal, call) {
       const outcome = await compression.handlers["session.compress"](session, params);
-      const info = liveInfoOf(session.view(principal), principal);
-      const withRows = !params.omit_messages && !params.dry_run;
-      return {
-        ...outcome,
-        lock_held: outcome.reason === "agent_is_compacting",
-        removed: outcome.before_messages - outcome.after_messages,
-        summary: summaryOf(outcome),
-        turn_isolation: false as const,
-        usage: info.usage,
-        info,
-        messages: withRows ? rowsJson(session.view(principal), { guesses: isOnGateway(call) }) : [],
+      const reply = (withRows: boolean) => {
+        session.requireStored();
+        const view = session.view(principal);
+        const info = liveInfoOf(view, principal);
+        return {
+          ...outcome,
+          lock_held: outcome.reason === "agent_is_compacting",
+          removed: outcome.before_messages - outcome.after_messages,
+          summary: summaryOf(outcome),
+          turn_isolation: false as const,
+          usage: info.usage,
+          info,
+          messages: withRows ? rowsJson(view, { guesses: isOnGateway(call) }) : [],
+        };
       };
+      if (params.omit_messages || params.dry_run) return reply(false);
+      return reading(session.journal, () => new Encoded(encode(reply(true))), call);
     },
   },
 } satisfies DialectFeature;

@@ -8,7 +8,7 @@ import { rewind } from "../../../session/editing/rewind.ts";
 import type { DialectFeature } from "../../../session/feature.ts";
 import { once } from "../../../session/idempotency.ts";
 import type { SessionView } from "../../../session/reads/view.ts";
-import { parsed } from "../../../session/store/messages.ts";
+import { takeParsed } from "../../../session/store/messages.ts";
 import { requireIdle } from "../../../session/turn/current.ts";
 import { turns } from "../../../session/turn/handlers.ts";
 import { answer, answerable } from "../../../session/turn/requests.ts";
@@ -57,12 +57,11 @@ function undo(draft: Draft, view: SessionView, options: RowOptions): number {
   requireIdle(draft, "undo");
   const prompt = view.messages
     .scan({ order: "desc", type: "user" })
-    .find((row) => isPrompt(parsed(row)));
+    .find((row) => isPrompt(takeParsed(row)));
   if (!prompt) return 0;
-  let removed = 0;
-  for (const row of view.messages.scan({ after: prompt.position - 1 })) {
-    removed += rowsOf(parsed(row), 0, options).length;
-  }
+  const removed = view.messages
+    .scan({ after: prompt.position - 1 })
+    .reduce((sum, row) => sum + rowsOf(takeParsed(row), 0, options).length, 0);
   rewind(draft, prompt.id);
   return removed;
 }

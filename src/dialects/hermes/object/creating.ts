@@ -16,7 +16,7 @@ import type { DialectFeature } from "../../../session/feature.ts";
 import type { LiveSession } from "../../../session/live-session.ts";
 import type { SessionView } from "../../../session/reads/view.ts";
 import type { SessionSlot } from "../../../session/session-slot.ts";
-import { parsed } from "../../../session/store/messages.ts";
+import { takeParsed } from "../../../session/store/messages.ts";
 import { spokenText } from "../../../transcript/parts.ts";
 import { fitTitle } from "../../../transcript/title.ts";
 import type { RowOptions } from "../view/rows.ts";
@@ -64,20 +64,21 @@ function madeFields(session: LiveSession, principal: Principal, options: RowOpti
 
 const describeBranch = operation(
   "hermes.describeBranch",
-  (slot: SessionSlot, principal: Principal, options: RowOptions & { withRows: boolean }) => {
-    const child = slot.require(principal);
-    const { title, parent_session_id: parent } = child.state.session;
-    const rows = options.withRows
-      ? { messages: rowsJson(child.view(principal), options) }
-      : { messages_omitted: true };
-    return encode({ ...madeFields(child, principal, options), title, parent, ...rows });
-  },
+  (slot: SessionSlot, principal: Principal, options: RowOptions & { withRows: boolean }) =>
+    slot.reading(() => {
+      const child = slot.require(principal);
+      const { title, parent_session_id: parent } = child.state.session;
+      const rows = options.withRows
+        ? { messages: rowsJson(child.view(principal), options) }
+        : { messages_omitted: true };
+      return encode({ ...madeFields(child, principal, options), title, parent, ...rows });
+    }),
 );
 
 /** The last of the first `count` messages with text; undefined to keep all. */
 function lastKept(view: SessionView, count: number | null | undefined): string | undefined {
   if (count == null || count <= 0) return undefined;
-  const spoken = view.messages.scan().filter((row) => spokenText(parsed(row)).trim());
+  const spoken = view.messages.scan().filter((row) => spokenText(takeParsed(row)).trim());
   return spoken.drop(count - 1).next().value?.id;
 }
 
@@ -127,9 +128,13 @@ export const creating = {
       const title = isBranch ? null : params.title;
       const wanted = { ...params, messages, title, service_tier: serviceTier(params) };
       await creation.slotHandlers["session.create"](slot, wanted, principal);
-      const session = slot.require(principal);
-      const rows = rowsJson(session.view(principal), { guesses });
-      return { ...madeFields(session, principal, { guesses }), messages: rows };
+      // A repeat finds a session of any size.
+      return slot.reading(() => {
+        const session = slot.require(principal);
+        const fields = madeFields(session, principal, { guesses });
+        const rows = rowsJson(session.view(principal), { guesses });
+        return new Encoded(encode({ ...fields, messages: rows }));
+      }, call);
     },
   },
   handlers: {

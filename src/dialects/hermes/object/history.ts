@@ -7,7 +7,7 @@ import type { Placed } from "../../../session/draft.ts";
 import { steadyMessages } from "../../../session/reads/messages.ts";
 import type { SessionView } from "../../../session/reads/view.ts";
 import type { SessionSlot } from "../../../session/session-slot.ts";
-import { parsed } from "../../../session/store/messages.ts";
+import { takeParsed } from "../../../session/store/messages.ts";
 import type { RowOptions } from "../view/rows.ts";
 import { rowsOf } from "../view/rows.ts";
 
@@ -18,10 +18,11 @@ export function rowsJson(
   keeps: (row: TranscriptRow) => boolean = () => true,
 ): RawJson {
   return rawArray(
-    steadyMessages(view)
-      .flatMap((row) => rowsOf(parsed(row), row.position, { inlineImages: true, ...options }))
-      .filter(keeps)
-      .map((row) => JSON.stringify(row)),
+    steadyMessages(view).flatMap((row) =>
+      rowsOf(takeParsed(row), row.position, { inlineImages: true, ...options })
+        .filter(keeps)
+        .map((shown) => JSON.stringify(shown)),
+    ),
   );
 }
 
@@ -51,7 +52,7 @@ export function rowCount(view: SessionView, { guesses }: RowOptions): number {
     counts.byPosition.set(position, rows);
   };
   for (const row of view.messages.changedAfter(counts.seq)) {
-    count({ position: row.position, message: parsed(row) });
+    count({ position: row.position, message: takeParsed(row) });
     counts.seq = row.changed;
   }
   // The step that is being streamed has changes that are not yet saved.

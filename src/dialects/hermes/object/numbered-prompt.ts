@@ -2,7 +2,7 @@ import { hermesError } from "../../../protocol/compat/hermes/codes.ts";
 import { TurnlogError } from "../../../protocol/errors.ts";
 import type { Params } from "../../../protocol/methods/index.ts";
 import type { SessionView } from "../../../session/reads/view.ts";
-import { parsed } from "../../../session/store/messages.ts";
+import { takeParsed } from "../../../session/store/messages.ts";
 import { requireIdle } from "../../../session/turn/current.ts";
 import { isPrompt } from "../../../transcript/parts.ts";
 import type { RowOptions } from "../view/rows.ts";
@@ -12,7 +12,7 @@ import { rowsOf } from "../view/rows.ts";
 function shownPrompts({ messages }: SessionView, options: RowOptions): IteratorObject<string> {
   return messages
     .scan({ type: "user" })
-    .map(parsed)
+    .map(takeParsed)
     .filter((prompt) => isPrompt(prompt) && rowsOf(prompt, 0, options).length > 0)
     .map(({ id }) => id);
 }

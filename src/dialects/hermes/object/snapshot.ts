@@ -7,7 +7,7 @@ import type { Message } from "../../../protocol/messages.ts";
 import type { Result } from "../../../protocol/methods/index.ts";
 import type { TurnState } from "../../../protocol/state.ts";
 import type { SessionView } from "../../../session/reads/view.ts";
-import { parsed } from "../../../session/store/messages.ts";
+import { takeParsed } from "../../../session/store/messages.ts";
 import { turnProse } from "../../../transcript/parts.ts";
 import type { RowOptions } from "../view/rows.ts";
 import { approvalOf, displayKind, failureOf, requestOf, rowsOf, toSeconds } from "../view/rows.ts";
@@ -25,7 +25,7 @@ function inflightMessages(view: SessionView): Message[] {
   const messages: Message[] = [];
   for (const row of view.messages.scan({ after: turn.from_seq - 1 })) {
     if ("seq" in turn && row.position > turn.seq) break;
-    messages.push(parsed(row));
+    messages.push(takeParsed(row));
   }
   return messages[0]?.id === turn.message_id ? messages : [WITHHELD, ...messages];
 }
