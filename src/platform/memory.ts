@@ -71,7 +71,7 @@ interface Hold {
 interface Wish {
   /** Callers take turns, however many calls each has waiting. By default each call is its own. */
   caller?: unknown;
-  /** Room that this work holds already, and will give up. */
+  /** Room that this work holds already, and that these bytes include. */
   replacing?: Release;
   /** It may become a slow transfer itself. */
   isRead?: boolean;
@@ -123,7 +123,7 @@ export class Memory {
     return begin();
   }
 
-  /** Waits for room, and holds it until the work ends or gives it up. */
+  /** Waits for room, and holds it until the work ends. */
   within<T>(bytes: number, work: (room?: Room) => Promise<T>, wish?: Wish): Promise<T> {
     if (bytes < LARGE_BYTES) return work();
     const begin = (): Promise<T> => {

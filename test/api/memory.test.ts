@@ -106,8 +106,18 @@ it.for([
   ["session.create", { session_id: "new", messages: [{ role: "user", text: STORED }] }, "messages"],
 ])("has no large %s wait for the room that it holds itself", async ([method, params, field]) => {
   await api.call("message.append", append(STORED));
-  const reply = await api.call(method, { session_id, ...params });
+  const reply = await until(() => api.call(method, { session_id, ...params }));
   expect(JSON.stringify(reply[field]).length).toBeGreaterThan(STORED.length);
+});
+
+it("refuses a large call that also reads much while others have the room, and stores nothing", async () => {
+  await api.call("message.append", append(STORED));
+  await vi.waitUntil(() => objectMemory.makeRoom(Number.POSITIVE_INFINITY), 30_000);
+  const release = objectMemory.hold(4 * MIB);
+  const refusal = await api.refusal("turn.start", { session_id, prompt: { text: BROUGHT } });
+  release();
+  expect(refusal).toMatchObject({ status: 503, data: { reason: "memory" } });
+  expect((await api.call("session.get", { session_id })).turn.current).toBeNull();
 });
 
 it("has no large frame wait for the room that it holds itself", async () => {

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { approvalOf, runTurn, startAgent, Turnlog } from "../../src/client/index.ts";
+import { LIMITS } from "../../src/protocol/limits.ts";
 import {
   aborted,
   client,
@@ -30,6 +31,16 @@ test("a summary that is no string replaces nothing, and a blank one gives way to
     expect((await turn.reload())[0].type).toBe("user");
     expect(await turn.compact({ summarise: async () => " " })).toBe(true);
     expect(turn.context[0].summary).toContain("A fact.");
+  });
+});
+
+test("an agent's own model summarises more than the service's would take", async () => {
+  const text = "A fact. ".repeat(LIMITS.summarisedLength / 8 + 1);
+  const { session_id } = await newSession();
+  await runTurn(client, { session_id, prompt }, (turn) => turn.text(text));
+  await runTurn(client, { session_id, prompt }, async (turn) => {
+    expect(await turn.compact({ summarise: async () => "Short", window: 1_000_000 })).toBe(true);
+    expect(turn.context[0].summary).toBe("Short");
   });
 });
 

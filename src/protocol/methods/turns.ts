@@ -3,7 +3,7 @@ import { actor, checkAgent, POOL } from "../access.ts";
 import { badParam } from "../errors.ts";
 import { turnEvent } from "../events.ts";
 import { count, endpointUrl, epochMs, figure, flag, id, jsonObject } from "../fields.ts";
-import { DAY_MS, LEASE_MS, LIMITS } from "../limits.ts";
+import { DAY_MS, LEASE_MS, LIMITS, PAGE_LENGTH } from "../limits.ts";
 import { message, modelRef, structuredError, tokenUsage, userMessage } from "../messages.ts";
 import { allTenants, anyProfile, idempotent, inSession, MAY, method } from "../method.ts";
 import { prompt } from "../prompt.ts";
@@ -78,8 +78,11 @@ const taking = {
   lease_ms: z.int().min(LEASE_MS.min).max(LEASE_MS.max).nullish().describe("Default 30000"),
   context: flag.describe("False leaves the context out"),
   max_length: count
+    .max(PAGE_LENGTH)
     .nullish()
-    .describe("Leave out a context or a prompt of more characters than this"),
+    .describe(
+      `Leave out a context or a prompt of more characters than this; ${PAGE_LENGTH} at most`,
+    ),
   ...idempotent,
 };
 

@@ -3,6 +3,7 @@ import { atMost } from "../../platform/waiting.ts";
 import { isModelFailure, modelFailure, noSession, TurnlogError } from "../../protocol/errors.ts";
 import { mintId } from "../../protocol/ids.ts";
 import { present } from "../../protocol/json.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Message, ModelRef } from "../../protocol/messages.ts";
 import type { CompressOutcome } from "../../protocol/methods/context.ts";
 import type { CoreParams } from "../../protocol/methods/core.ts";
@@ -115,7 +116,8 @@ async function summaryOf(
   const messages = (): IteratorObject<Message> =>
     replacedMessages(session.journal, plan).map(takeParsed);
   try {
-    return await fromModel(session, conversationText(messages()), request);
+    const text = conversationText(messages(), LIMITS.summarisedLength);
+    return await fromModel(session, text, request);
   } catch (error) {
     if (!isModelFailure(error)) throw error;
     if (!request.fallback) return `${error.message}; or pass \`summary\`, or \`fallback: true\``;

@@ -1,5 +1,4 @@
 import { modelFailure } from "../../protocol/errors.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { Message, Part } from "../../protocol/messages.ts";
 import { estimateText } from "../estimate.ts";
 import { resultText, spokenText, toolInput, toolParts } from "../parts.ts";
@@ -57,14 +56,17 @@ function messageText(message: Message): string {
   }
 }
 
-export function conversationText(messages: IteratorObject<Message>): string {
+export function conversationText(
+  messages: IteratorObject<Message>,
+  maxLength: number = Number.POSITIVE_INFINITY,
+): string {
   let length = 0;
   const texts = messages.map(messageText).filter((text) => {
     length += text.length;
-    if (length <= LIMITS.summarisedLength) return text !== "";
+    if (length <= maxLength) return text !== "";
     throw modelFailure(
       "too_long",
-      `the text to summarise has over ${LIMITS.summarisedLength} characters: keep more turns`,
+      `the text to summarise has over ${maxLength} characters: keep more turns`,
     );
   });
   return texts.toArray().join("\n\n");

@@ -127,14 +127,16 @@ export const creating = {
       const isBranch = guesses && params.parent_session_id != null && messages?.length;
       const title = isBranch ? null : params.title;
       const wanted = { ...params, messages, title, service_tier: serviceTier(params) };
+      const isRepeat = slot.session !== undefined;
       await creation.slotHandlers["session.create"](slot, wanted, principal);
-      // A repeat finds a session of any size.
-      return slot.reading(() => {
+      const reply = (): Encoded => {
         const session = slot.require(principal);
         const fields = madeFields(session, principal, { guesses });
         const rows = rowsJson(session.view(principal), { guesses });
         return new Encoded(encode({ ...fields, messages: rows }));
-      }, call);
+      };
+      // A new session holds what the request brought, and an earlier one may have grown to any size.
+      return isRepeat ? slot.reading(reply, call) : reply();
     },
   },
   handlers: {
